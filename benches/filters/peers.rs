@@ -1,0 +1,177 @@
+//! Every filter in the race, behind one interface. Each hashes the key itself, as a user's would.
+
+use std::ffi::c_void;
+
+use skipstone::{Config, Filter, FilterBuilder, Kernel};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A key, laid out as the adapter's `Bytes`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct KeyRef<'a>(*const u8, usize, std::marker::PhantomData<&'a [u8]>);
+
+pub fn refs<K: AsRef<[u8]>>(keys: &[K]) -> Vec<KeyRef<'_>> {
+    keys.iter()
+        .map(|key| KeyRef(key.as_ref().as_ptr(), key.as_ref().len(), std::marker::PhantomData))
+        .collect()
+}
+
+impl AsRef<[u8]> for KeyRef<'_> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: `refs` made this from a slice that lives as long.
+        unsafe { std::slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+pub trait Built {
+    fn bytes(&self) -> usize;
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize;
+
+    /// A peer with no batch call does its best in a plain loop.
+    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+        self.passes(keys)
+    }
+}
+
+pub enum Peer {
+    RocksDbBloom(f64),
+    Sbbf,
+    FastBloom,
+    Skipstone(Config, Kernel),
+}
+
+impl Peer {
+    pub fn ours(setting: &str, kernel: Kernel) -> Self {
+        Self::Skipstone(setting.parse().unwrap(), kernel)
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::RocksDbBloom(_) => "RocksDB Bloom".to_owned(),
+            Self::Sbbf => "`sbbf-rs-safe`".to_owned(),
+            Self::FastBloom => "`fastbloom`".to_owned(),
+            Self::Skipstone(config, kernel) => format!("`{config}`, {kernel}"),
+        }
+    }
+
+    pub fn build(&self, keys: &[KeyRef<'_>]) -> Box<dyn Built> {
+        match self {
+            Self::RocksDbBloom(bits) => Box::new(Stock::new(false, *bits, keys)),
+            Self::Sbbf => {
+                let mut filter = sbbf_rs_safe::Filter::new(10, keys.len());
+                keys.iter().for_each(|key| _ = filter.insert_hash(xxh3_64(key.as_ref())));
+                Box::new(filter)
+            }
+            Self::FastBloom => {
+                let mut filter = fastbloom::BloomFilter::with_num_bits(keys.len() * 10)
+                    .expected_items(keys.len());
+                keys.iter().for_each(|key| _ = filter.insert_hash(xxh3_64(key.as_ref())));
+                Box::new(filter)
+            }
+            Self::Skipstone(config, kernel) => {
+                let mut builder = FilterBuilder::new(config).with_kernel(*kernel);
+                keys.iter().for_each(|key| builder.add(key));
+                Box::new(builder.finish())
+            }
+        }
+    }
+}
+
+impl Built for Filter<'_> {
+    fn bytes(&self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| self.may_contain(key)).count()
+    }
+
+    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+        let mut answers = [false; 32];
+        let batch = |keys: &[KeyRef<'_>]| {
+            self.may_contain_each(keys, &mut answers[..keys.len()]);
+            answers[..keys.len()].iter().filter(|&&passed| passed).count()
+        };
+        keys.chunks(32).map(batch).sum()
+    }
+}
+
+impl Built for sbbf_rs_safe::Filter {
+    fn bytes(&self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
+    }
+}
+
+/// `fastbloom` is given XXH3 hashes, which are faster than its default.
+impl Built for fastbloom::BloomFilter {
+    fn bytes(&self) -> usize {
+        self.num_bits() / 8
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
+    }
+}
+
+unsafe extern "C" {
+    fn sk_peer_build(
+        ribbon: bool,
+        bits_per_key: f64,
+        keys: *const KeyRef<'_>,
+        count: usize,
+        bytes: &mut usize,
+    ) -> *mut c_void;
+    fn sk_peer_probe(
+        filter: *mut c_void,
+        keys: *const KeyRef<'_>,
+        count: usize,
+        batched: bool,
+    ) -> usize;
+    fn sk_peer_free(filter: *mut c_void);
+}
+
+struct Stock {
+    filter: *mut c_void,
+    bytes: usize,
+}
+
+impl Stock {
+    fn new(ribbon: bool, bits_per_key: f64, keys: &[KeyRef<'_>]) -> Self {
+        let mut bytes = 0;
+        // SAFETY: the pointer and the count describe `keys`.
+        let filter =
+            unsafe { sk_peer_build(ribbon, bits_per_key, keys.as_ptr(), keys.len(), &mut bytes) };
+        Self { filter, bytes }
+    }
+
+    fn probe(&self, keys: &[KeyRef<'_>], batched: bool) -> usize {
+        // SAFETY: the filter is alive, and the pointer and the count describe `keys`.
+        unsafe { sk_peer_probe(self.filter, keys.as_ptr(), keys.len(), batched) }
+    }
+}
+
+impl Built for Stock {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        self.probe(keys, false)
+    }
+
+    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+        self.probe(keys, true)
+    }
+}
+
+impl Drop for Stock {
+    fn drop(&mut self) {
+        // SAFETY: the filter is ours alone.
+        unsafe { sk_peer_free(self.filter) }
+    }
+}

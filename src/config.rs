@@ -1,0 +1,151 @@
+//! The user's settings, checked when they are made so that nothing can fail at flush.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::Error;
+use crate::filter::layout::Layout;
+
+/// Which filters new tables get.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Policy {
+    Uniform(Layout),
+    /// RocksDB's own Bloom filters.
+    Stock,
+}
+
+/// Which filters to write, and how to use them.
+///
+/// | Setting | New tables get |
+/// |---|---|
+/// | `bloom:10` | a Bloom filter of 10 bits a key; from 1 to 40, fractions too |
+/// | `bloom:0.1%` | the smallest Bloom filter with that false-positive rate |
+/// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
+///
+/// ```
+/// let config: skipstone::Config = "bloom:0.1%".parse()?;
+/// assert_eq!(config.to_string(), "bloom:15.59");
+/// # Ok::<(), skipstone::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) policy: Policy,
+    bits_per_key: f64,
+    #[cfg_attr(
+        not(feature = "rocksdb"),
+        expect(dead_code, reason = "only RocksDB has comparators")
+    )]
+    pub(crate) bytewise_equality: bool,
+    #[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "only RocksDB has a gate"))]
+    pub(crate) audit_one_in: u32,
+}
+
+impl Default for Config {
+    /// `bloom:10`.
+    fn default() -> Self {
+        Self {
+            policy: Policy::Uniform(Layout::Bloom),
+            bits_per_key: 10.0,
+            bytewise_equality: false,
+            audit_one_in: 0,
+        }
+    }
+}
+
+impl Config {
+    /// Bloom filters of this many bits a key.
+    pub fn bloom(bits_per_key: f64) -> Result<Self, Error> {
+        format!("bloom:{bits_per_key}").parse()
+    }
+
+    /// The smallest Bloom filters that pass this fraction of absent keys, such as `0.001`.
+    pub fn bloom_with_fp_rate(rate: f64) -> Result<Self, Error> {
+        format!("bloom:{}%", rate * 100.0).parse()
+    }
+
+    /// RocksDB's own Bloom filters of this many bits a key, with Skipstone's read path.
+    pub fn stock(bits_per_key: f64) -> Result<Self, Error> {
+        format!("stock:{bits_per_key}").parse()
+    }
+
+    /// Vouches that the comparator calls two keys equal only when their bytes are, timestamps
+    /// aside. RocksDB cannot tell this of a comparator written in Rust, so Skipstone refuses one
+    /// until you say so. If it is untrue, as of a case-blind comparator, lookups will miss keys.
+    #[must_use]
+    pub fn assume_bytewise_equality(self, bytewise_equality: bool) -> Self {
+        Self { bytewise_equality, ..self }
+    }
+
+    /// Has the gate recheck one of every `one_in` keys that it rejects against RocksDB. If RocksDB
+    /// has the key, the caller gets it, the gate switches itself off, and the statistics say so.
+    /// Zero, the default, rechecks none.
+    #[must_use]
+    pub fn audit(self, one_in: u32) -> Self {
+        Self { audit_one_in: one_in, ..self }
+    }
+
+    /// The size that this setting asks for.
+    pub fn bits_per_key(&self) -> f64 {
+        self.bits_per_key
+    }
+
+    /// The layout of a filter that stands alone, outside any tree of levels.
+    pub(crate) fn layout(&self) -> Layout {
+        match self.policy {
+            Policy::Uniform(layout) => layout,
+            Policy::Stock => Layout::Bloom,
+        }
+    }
+}
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(setting: &str) -> Result<Self, Error> {
+        parse(setting.trim())
+            .map_err(|reason| Error::Setting { setting: setting.to_owned(), reason })
+    }
+}
+
+fn parse(setting: &str) -> Result<Config, String> {
+    let (name, size) = setting.split_once(':').ok_or("it needs a kind, a colon and a size")?;
+    let policy = match name {
+        "bloom" => Policy::Uniform(Layout::Bloom),
+        "stock" => Policy::Stock,
+        _ => return Err(format!("there is no kind of filter called {name:?}")),
+    };
+    let config = Config { policy, ..Config::default() };
+    Ok(Config { bits_per_key: parse_size(config.layout(), size)?, ..config })
+}
+
+/// Reads bits a key, or a false-positive rate in per cent, as bits a key.
+fn parse_size(layout: Layout, size: &str) -> Result<f64, String> {
+    let number =
+        |text: &str| text.trim().parse::<f64>().map_err(|_| format!("{text:?} is not a number"));
+    let (least, most) = (Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());
+    let Some(percent) = size.strip_suffix('%') else {
+        let bits = number(size)?;
+        return if (least..=most).contains(&bits) {
+            Ok(bits)
+        } else {
+            Err(format!("bits per key must be from {least} to {most}"))
+        };
+    };
+    let rate = number(percent)? / 100.0;
+    if !(rate > 0.0 && rate < 1.0) {
+        return Err("a false-positive rate must be above 0% and below 100%".to_owned());
+    }
+    layout.bits_for_rate(rate).ok_or_else(|| {
+        format!("the lowest rate that it can reach is {:.1e}%", layout.rate_for_bits(most) * 100.0)
+    })
+}
+
+impl fmt::Display for Config {
+    /// The filter setting, in the form that [`FromStr`] reads.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.policy {
+            Policy::Uniform(layout) => write!(f, "{layout}:{}", self.bits_per_key),
+            Policy::Stock => write!(f, "stock:{}", self.bits_per_key),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What can go wrong in configuring Skipstone or opening a database with it.
+
+/// An error from Skipstone. A damaged filter is never one: it answers "maybe", and is reported in
+/// the statistics.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A filter setting that is malformed or cannot be met.
+    #[error(
+        "cannot use the filter setting {setting:?}: {reason}. Good settings look like bloom:10, bloom:0.1% or stock:10"
+    )]
+    #[non_exhaustive]
+    Setting {
+        /// The setting as it was given.
+        setting: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// The RocksDB library in this process is not the one whose headers Skipstone was built with.
+    #[error(
+        "Skipstone was compiled for RocksDB {expected}, but the linked library is {found}. Link RocksDB {expected}, or unset ROCKSDB_LIB_DIR to build the bundled one"
+    )]
+    #[non_exhaustive]
+    RocksDbVersion {
+        /// The version of the headers.
+        expected: String,
+        /// The version of the library.
+        found: String,
+    },
+
+    /// The options choose a table format that has no place for a filter block.
+    #[error(
+        "cannot install filters: {name} tables have no filter block. Use RocksDB's default, block-based tables"
+    )]
+    #[non_exhaustive]
+    TableFormat {
+        /// The table factory's name.
+        name: String,
+    },
+
+    /// The comparator may call different bytes equal, which a filter of hashes would get wrong.
+    #[error(
+        "cannot install filters: the comparator {name:?} may call keys with different bytes equal, and a filter would lose such keys. If it never does, say so with Config::assume_bytewise_equality(true)"
+    )]
+    #[non_exhaustive]
+    Comparator {
+        /// The comparator's name.
+        name: String,
+    },
+
+    /// RocksDB could not open the database.
+    #[cfg(feature = "rocksdb")]
+    #[error("cannot open the database {path:?}: {cause}")]
+    #[non_exhaustive]
+    Open {
+        /// The database's directory.
+        path: std::path::PathBuf,
+        /// RocksDB's own error.
+        cause: rocksdb::Error,
+    },
+
+    /// A file or a thread could not be had.
+    #[error("cannot {action} {path:?}: {cause}")]
+    #[non_exhaustive]
+    Io {
+        /// What was being done.
+        action: &'static str,
+        /// The file or directory.
+        path: std::path::PathBuf,
+        /// The system's error.
+        cause: std::io::Error,
+    },
+}

@@ -1,0 +1,87 @@
+//! The AVX2 kernel: a cache line is two 256-bit vectors.
+
+use std::arch::x86_64::*;
+
+use super::{BIT_PICKERS, LaneSet, Lanes, Work};
+
+struct Avx2;
+
+pub(super) fn is_supported() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+pub(super) fn run<W: Work>(work: W) -> W::Output {
+    // SAFETY: this function runs only where its target features are present.
+    unsafe { work.run::<Avx2>() }
+}
+
+/// Reads 64 bytes of plain data as two vectors.
+#[inline(always)]
+pub(super) fn halves<T: Copy>(line: &T) -> [__m256i; 2] {
+    const { assert!(size_of::<T>() == 64) };
+    // SAFETY: the sizes match, the read allows any alignment, and any bits make a vector.
+    unsafe { std::mem::transmute_copy(line) }
+}
+
+/// # Safety
+/// Needs AVX2.
+#[inline(always)]
+pub(super) unsafe fn bloom_products(picks: u32) -> __m256i {
+    // SAFETY: the caller vouches for AVX2, and `BIT_PICKERS` is 32 bytes long.
+    unsafe {
+        _mm256_mullo_epi32(
+            _mm256_set1_epi32(picks as i32),
+            _mm256_loadu_si256(BIT_PICKERS.as_ptr().cast()),
+        )
+    }
+}
+
+/// # Safety
+/// Needs AVX2.
+#[inline(always)]
+pub(super) unsafe fn set_bits(line: &mut [u8; 64], bits: [__m256i; 2]) {
+    let [low, high] = halves(line);
+    // SAFETY: the caller vouches for AVX2, and two vectors are 64 plain bytes.
+    *line = unsafe {
+        std::mem::transmute::<[__m256i; 2], [u8; 64]>([
+            _mm256_or_si256(low, bits[0]),
+            _mm256_or_si256(high, bits[1]),
+        ])
+    };
+}
+
+#[inline(always)]
+unsafe fn bloom_bits(lanes: &LaneSet, picks: u32) -> [__m256i; 2] {
+    let [low, high] = halves(lanes);
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        let products = bloom_products(picks);
+        let second = _mm256_and_si256(_mm256_srli_epi32::<22>(products), _mm256_set1_epi32(31));
+        [_mm256_sllv_epi32(low, _mm256_srli_epi32::<27>(products)), _mm256_sllv_epi32(high, second)]
+    }
+}
+
+impl Lanes for Avx2 {
+    #[inline(always)]
+    unsafe fn bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+        let [low, high] = halves(line);
+        // SAFETY: the caller vouches for AVX2.
+        unsafe {
+            let bits = bloom_bits(lanes, picks);
+            let missing = _mm256_or_si256(
+                _mm256_andnot_si256(low, bits[0]),
+                _mm256_andnot_si256(high, bits[1]),
+            );
+            _mm256_testz_si256(missing, missing) != 0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32) {
+        // SAFETY: the caller vouches for AVX2.
+        unsafe { set_bits(line, bloom_bits(lanes, picks)) }
+    }
+}

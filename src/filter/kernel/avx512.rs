@@ -1,0 +1,59 @@
+//! The AVX-512 kernel. It uses rotates and three-input logic on 256-bit vectors: 512-bit ones lower
+//! the clock of many Intel cores, which would slow the database code around each probe.
+
+use std::arch::x86_64::*;
+
+use super::avx2::{self, bloom_products, halves, set_bits};
+use super::{LaneSet, Lanes, Work};
+
+struct Avx512;
+
+pub(super) fn is_supported() -> bool {
+    avx2::is_supported()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,avx512f,avx512vl")]
+pub(super) fn run<W: Work>(work: W) -> W::Output {
+    // SAFETY: this function runs only where its target features are present.
+    unsafe { work.run::<Avx512>() }
+}
+
+#[inline(always)]
+unsafe fn bloom_bits(lanes: &LaneSet, picks: u32) -> [__m256i; 2] {
+    let [low, high] = halves(lanes);
+    // SAFETY: the caller vouches for AVX-512.
+    unsafe {
+        let products = bloom_products(picks);
+        // A rotate uses only the low five bits of its count, which saves a mask.
+        [
+            _mm256_rolv_epi32(low, _mm256_srli_epi32::<27>(products)),
+            _mm256_rolv_epi32(high, _mm256_srli_epi32::<22>(products)),
+        ]
+    }
+}
+
+impl Lanes for Avx512 {
+    #[inline(always)]
+    unsafe fn bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+        const A_OR_B_AND_NOT_C: i32 = 0xf0 | (0xcc & !0xaa);
+        let [low, high] = halves(line);
+        // SAFETY: the caller vouches for AVX-512.
+        unsafe {
+            let bits = bloom_bits(lanes, picks);
+            let missing = _mm256_ternarylogic_epi32::<A_OR_B_AND_NOT_C>(
+                _mm256_andnot_si256(low, bits[0]),
+                bits[1],
+                high,
+            );
+            _mm256_testz_si256(missing, missing) != 0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32) {
+        // SAFETY: the caller vouches for AVX-512, which includes AVX2.
+        unsafe { set_bits(line, bloom_bits(lanes, picks)) }
+    }
+}

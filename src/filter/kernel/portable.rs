@@ -1,0 +1,42 @@
+//! Plain loops with no branch, over fixed arrays, which a compiler turns into NEON code on ARM.
+
+use super::{BIT_PICKERS, LaneSet, Lanes, Work};
+
+struct Portable;
+
+// On x86-64 this is the rare path, and inlining it would bloat every probe.
+#[cfg_attr(target_arch = "x86_64", inline(never))]
+#[cfg_attr(not(target_arch = "x86_64"), inline)]
+pub(super) fn run<W: Work>(work: W) -> W::Output {
+    // SAFETY: this kernel needs no special instructions.
+    unsafe { work.run::<Portable>() }
+}
+
+#[inline(always)]
+fn bloom_bits(lanes: &LaneSet, picks: u32) -> [u32; 16] {
+    let mut bits = lanes.0;
+    for (lane, picker) in BIT_PICKERS.into_iter().enumerate() {
+        let product = picks.wrapping_mul(picker);
+        bits[lane] <<= product >> 27;
+        bits[lane + 8] <<= (product >> 22) & 31;
+    }
+    bits
+}
+
+impl Lanes for Portable {
+    #[inline(always)]
+    unsafe fn bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+        let mut missing = 0;
+        for (word, bit) in line.as_chunks().0.iter().zip(bloom_bits(lanes, picks)) {
+            missing |= bit & !u32::from_le_bytes(*word);
+        }
+        missing == 0
+    }
+
+    #[inline(always)]
+    unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32) {
+        for (word, bit) in line.as_chunks_mut().0.iter_mut().zip(bloom_bits(lanes, picks)) {
+            *word = (u32::from_le_bytes(*word) | bit).to_le_bytes();
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! What all layouts have in common: a shape, a way to be built, and a way to be probed.
+
+use std::fmt;
+
+use super::aligned::AlignedBytes;
+use super::bloom::{self, Bloom, BloomShape};
+use super::hash::{KeyHash, Mixer};
+use super::hash_list::HashList;
+use super::kernel::{Kernel, Lanes, Work};
+
+/// How many keys a batch probe prefetches before it tests the first.
+pub(crate) const BATCH: usize = 32;
+
+/// How a filter arranges its bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// A Bloom filter that touches one cache line a probe.
+    Bloom,
+}
+
+impl Layout {
+    pub(crate) const MIN_BITS_PER_KEY: f64 = 1.0;
+
+    pub(crate) fn max_bits_per_key(self) -> f64 {
+        match self {
+            Self::Bloom => bloom::sizing::MAX_BITS_PER_KEY,
+        }
+    }
+
+    /// The false-positive rate of a large filter of this size.
+    pub(crate) fn rate_for_bits(self, bits_per_key: f64) -> f64 {
+        match self {
+            Self::Bloom => bloom::sizing::rate_for_bits(bits_per_key),
+        }
+    }
+
+    /// The fewest bits a key, to a hundredth, that reach `rate`. `None` if no size does.
+    pub(crate) fn bits_for_rate(self, rate: f64) -> Option<f64> {
+        let hundredths: Vec<f64> = ((Self::MIN_BITS_PER_KEY * 100.0) as u32
+            ..=(self.max_bits_per_key() * 100.0) as u32)
+            .map(|step| f64::from(step) / 100.0)
+            .collect();
+        hundredths.get(hundredths.partition_point(|&bits| self.rate_for_bits(bits) > rate)).copied()
+    }
+
+    /// Builds a payload, followed by `spare` zero bytes for its framing.
+    pub(crate) fn build(
+        self,
+        hashes: HashList,
+        bits_per_key: f64,
+        mixer: Mixer,
+        kernel: Kernel,
+        spare: usize,
+    ) -> (Shape, AlignedBytes) {
+        match self {
+            Self::Bloom => {
+                let shape = BloomShape::for_keys(hashes.len() as u64, bits_per_key);
+                let mut block = AlignedBytes::zeroed(shape.payload_len() + spare);
+                let bloom = Bloom::new(shape, mixer);
+                for chunk in hashes.into_chunks() {
+                    bloom.insert(kernel, &mut block[..shape.payload_len()], &chunk);
+                }
+                (Shape::Bloom(shape), block)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bloom => "bloom",
+        })
+    }
+}
+
+/// A layout with its parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Bloom(BloomShape),
+}
+
+impl Shape {
+    pub(crate) fn layout(self) -> Layout {
+        match self {
+            Self::Bloom(_) => Layout::Bloom,
+        }
+    }
+
+    pub(crate) fn payload_len(self) -> usize {
+        match self {
+            Self::Bloom(shape) => shape.payload_len(),
+        }
+    }
+
+    pub(crate) fn rate(self, entries: u64) -> f64 {
+        match self {
+            Self::Bloom(shape) => shape.rate(entries),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Locator {
+    Bloom(Bloom),
+}
+
+/// All that a probe needs, small enough to copy into a flat array. It borrows its payload without a
+/// lifetime, so whoever holds one must also hold the bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Prober {
+    payload: *const u8,
+    locator: Locator,
+}
+
+// SAFETY: a prober only reads its payload, which nothing changes.
+unsafe impl Send for Prober {}
+// SAFETY: as above.
+unsafe impl Sync for Prober {}
+
+impl Prober {
+    /// `None` unless the payload is what the shape calls for.
+    pub(crate) fn new(
+        shape: Shape,
+        mixer: Mixer,
+        block: &[u8],
+        payload_len: usize,
+    ) -> Option<Self> {
+        if payload_len != shape.payload_len() || block.len() < payload_len {
+            return None;
+        }
+        let locator = match shape {
+            Shape::Bloom(shape) => Locator::Bloom(Bloom::new(shape, mixer)),
+        };
+        Some(Self { payload: block.as_ptr(), locator })
+    }
+
+    /// The same prober over a copy of its bytes.
+    pub(crate) fn moved_to(self, copy: &[u8]) -> Self {
+        Self { payload: copy.as_ptr(), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, hash: KeyHash) {
+        match &self.locator {
+            Locator::Bloom(bloom) => bloom.prefetch(self.payload, hash),
+        }
+    }
+
+    /// # Safety
+    /// The bytes must be alive, and the CPU must support `L`.
+    #[inline(always)]
+    pub(crate) unsafe fn contains_with<L: Lanes>(&self, hash: KeyHash) -> bool {
+        // SAFETY: `new` checked the payload against the shape; the caller vouches for the rest.
+        unsafe {
+            match &self.locator {
+                Locator::Bloom(bloom) => bloom.contains::<L>(self.payload, hash),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The bytes must be alive.
+    #[inline(always)]
+    pub(crate) unsafe fn contains(&self, kernel: Kernel, hash: KeyHash) -> bool {
+        kernel.run(ProbeOne(self, hash))
+    }
+
+    /// # Safety
+    /// The bytes must be alive.
+    #[inline]
+    pub(crate) unsafe fn contains_each<T>(
+        &self,
+        kernel: Kernel,
+        items: &[T],
+        hash: impl Fn(&T) -> KeyHash,
+        answers: &mut [bool],
+    ) {
+        kernel.run(ProbeEach { prober: *self, items, hash, answers });
+    }
+}
+
+struct ProbeOne<'a>(&'a Prober, KeyHash);
+
+impl Work for ProbeOne<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    unsafe fn run<L: Lanes>(self) -> bool {
+        // SAFETY: the callers of `contains` and of `run` vouch for the bytes and for `L`.
+        unsafe { self.0.contains_with::<L>(self.1) }
+    }
+}
+
+struct ProbeEach<'a, T, H> {
+    prober: Prober,
+    items: &'a [T],
+    hash: H,
+    answers: &'a mut [bool],
+}
+
+impl<T, H: Fn(&T) -> KeyHash> Work for ProbeEach<'_, T, H> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<L: Lanes>(self) {
+        let mut hashes = [KeyHash::default(); BATCH];
+        for (items, answers) in self.items.chunks(BATCH).zip(self.answers.chunks_mut(BATCH)) {
+            for (item, hash) in items.iter().zip(&mut hashes) {
+                *hash = (self.hash)(item);
+                self.prober.prefetch(*hash);
+            }
+            for (answer, &hash) in answers.iter_mut().zip(&hashes) {
+                // SAFETY: the callers of `contains_each` and of `run` vouch for the bytes and `L`.
+                *answer = unsafe { self.prober.contains_with::<L>(hash) };
+            }
+        }
+    }
+}

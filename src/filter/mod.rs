@@ -1,0 +1,8 @@
+//! Hashing, sizing, layouts and their kernels. Nothing here knows how a filter is framed on disk.
+
+pub(crate) mod aligned;
+pub(crate) mod bloom;
+pub(crate) mod hash;
+pub(crate) mod hash_list;
+pub(crate) mod kernel;
+pub(crate) mod layout;

@@ -1,0 +1,113 @@
+//! The descriptor, checksum and magic that follow a payload.
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use crate::filter::bloom::BloomShape;
+use crate::filter::layout::Shape;
+
+pub(crate) const VERSION: u8 = 1;
+
+/// Stock RocksDB takes the zero for "this filter always says maybe".
+const SIGNATURE: [u8; 5] = *b"\0SKIP";
+const DESCRIPTOR_LEN: usize = 32;
+const SEAL_LEN: usize = 4 + SIGNATURE.len();
+pub(crate) const TRAILER_LEN: usize = DESCRIPTOR_LEN + SEAL_LEN;
+
+const LAYOUT_BLOOM: u8 = 1;
+const HASH_XXH3: u8 = 1;
+const WHOLE_KEYS: u8 = 1;
+const PREFIXES: u8 = 2;
+
+/// Why bytes are not a usable filter. Whoever gets one must answer "maybe" for every key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// The block does not end as a Skipstone filter does.
+    #[error("not a Skipstone filter, or a truncated one")]
+    NotAFilter,
+    /// The checksum does not match the bytes.
+    #[error("the filter's checksum does not match")]
+    Checksum,
+    /// The checksum matches, but the fields contradict each other or the length.
+    #[error("the filter's descriptor does not fit its contents")]
+    Malformed,
+    /// The block is intact, but uses something that this release does not know.
+    #[error("the filter has an unknown {field} ({value}); a newer Skipstone wrote it")]
+    #[non_exhaustive]
+    Unknown {
+        /// The field, such as `version`, `layout` or `hash`.
+        field: &'static str,
+        /// The value that it holds.
+        value: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Descriptor {
+    pub(crate) shape: Shape,
+    pub(crate) salt: u64,
+    /// Advice only: no answer depends on it.
+    pub(crate) entries: u64,
+    pub(crate) whole_keys: bool,
+    pub(crate) prefixes: bool,
+}
+
+impl Descriptor {
+    /// Fills the last [`TRAILER_LEN`] bytes of `block`, which must be zero.
+    pub(crate) fn seal(&self, block: &mut [u8]) {
+        let (covered, seal) = block.split_at_mut(block.len() - SEAL_LEN);
+        let payload_len = covered.len() - DESCRIPTOR_LEN;
+        let fields = &mut covered[payload_len..];
+        LittleEndian::write_u64(fields, self.salt);
+        LittleEndian::write_u64(&mut fields[8..], self.entries);
+        match self.shape {
+            Shape::Bloom(shape) => {
+                LittleEndian::write_u32(&mut fields[16..], shape.lines());
+                (fields[20], fields[21], fields[30]) =
+                    (shape.probes(), shape.folds(), LAYOUT_BLOOM);
+            }
+        }
+        fields[28] = u8::from(self.whole_keys) * WHOLE_KEYS + u8::from(self.prefixes) * PREFIXES;
+        (fields[29], fields[31]) = (HASH_XXH3, VERSION);
+        LittleEndian::write_u32(seal, crc32fast::hash(covered));
+        seal[4..].copy_from_slice(&SIGNATURE);
+    }
+
+    /// Checks the whole block, and reads its descriptor.
+    pub(crate) fn unseal(block: &[u8]) -> Result<Self, FormatError> {
+        if !is_signed(block) || block.len() <= SEAL_LEN {
+            return Err(FormatError::NotAFilter);
+        }
+        let (covered, seal) = block.split_at(block.len() - SEAL_LEN);
+        if crc32fast::hash(covered) != LittleEndian::read_u32(seal) {
+            return Err(FormatError::Checksum);
+        }
+        expect("version", covered[covered.len() - 1].into(), VERSION.into())?;
+        let fields: &[u8; DESCRIPTOR_LEN] = covered.last_chunk().ok_or(FormatError::Malformed)?;
+        expect("hash", fields[29].into(), HASH_XXH3.into())?;
+        expect("hash seed", LittleEndian::read_u32(&fields[24..]), 0)?;
+        expect("flag", (fields[28] & !(WHOLE_KEYS | PREFIXES)).into(), 0)?;
+        let size = LittleEndian::read_u32(&fields[16..]);
+        let shape = match fields[30] {
+            LAYOUT_BLOOM => BloomShape::new(size, fields[20], fields[21]).map(Shape::Bloom),
+            other => return Err(FormatError::Unknown { field: "layout", value: other.into() }),
+        };
+        expect("layout parameter", LittleEndian::read_u16(&fields[22..]).into(), 0)?;
+        Ok(Self {
+            shape: shape.ok_or(FormatError::Malformed)?,
+            salt: LittleEndian::read_u64(fields),
+            entries: LittleEndian::read_u64(&fields[8..]),
+            whole_keys: fields[28] & WHOLE_KEYS != 0,
+            prefixes: fields[28] & PREFIXES != 0,
+        })
+    }
+}
+
+/// Whether `block` claims to be one of ours.
+pub(crate) fn is_signed(block: &[u8]) -> bool {
+    block.ends_with(&SIGNATURE)
+}
+
+fn expect(field: &'static str, value: u32, known: u32) -> Result<(), FormatError> {
+    if value == known { Ok(()) } else { Err(FormatError::Unknown { field, value }) }
+}

@@ -1,0 +1,43 @@
+//! Skipstone makes "this key is not here" nearly free in an LSM store.
+//!
+//! It has three layers, and one law: never answer "absent" for a key that exists.
+//!
+//! - [`Filter`] and [`FilterBuilder`] are the checksummed filter itself. They are pure Rust, and
+//!   all that remains with no default features.
+//! - `install` puts one in every table that RocksDB writes, and asks it before the disk.
+//! - `Db` does that too, and asks the filters before RocksDB is entered at all.
+//!
+//! A [`Config`] sets up each of them.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod config;
+mod error;
+mod filter;
+mod format;
+#[cfg(feature = "rocksdb")]
+mod rocks;
+#[cfg(feature = "rocksdb")]
+mod stats;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::run as run_command_line;
+pub use config::Config;
+pub use error::Error;
+pub use filter::hash::KeyHash;
+pub use filter::kernel::Kernel;
+pub use filter::layout::Layout;
+pub use format::builder::FilterBuilder;
+pub use format::filter::Filter;
+pub use format::trailer::FormatError;
+#[cfg(feature = "rocksdb")]
+pub use rocks::{
+    db::{ColumnFamilyDescriptor, Db},
+    install::{Filters, install},
+};
+#[cfg(feature = "rocksdb")]
+pub use stats::{
+    ColumnFamilyStats, Counts, FilterKind, GateStats, LevelStats, Stats, StoodAside, TableStats,
+    Unusable,
+};
