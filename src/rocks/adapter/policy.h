@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "bridge.h"
+#include "rocksdb/filter_policy.h"
+
+namespace skipstone {
+
+// Recorded in the properties of every table that the policy writes.
+inline constexpr char kPolicyName[] = "skipstone";
+
+// A table's filter is looked up under one name only. Ours share RocksDB's, so that each side finds
+// the other's blocks.
+inline constexpr char kFilterName[] = "rocksdb.BuiltinBloomFilter";
+
+// Builds Skipstone's blocks, or RocksDB's own where `stock` is set.
+std::shared_ptr<const FilterPolicy> NewPolicy(Registry registry, double bits_per_key, bool stock);
+
+// Parses blocks as that policy does, but finds none in a table, so RocksDB loads no second copy.
+std::shared_ptr<const FilterPolicy> BlindPolicy();
+
+// A lookup through a block that RocksDB keeps in its cache. The block does not know its table, so
+// the two meet here.
+struct CachedProbe {
+  const rust::Table* table;
+  bool reached_block = false;
+  Answer answer = Answer::kUnknown;
+};
+inline thread_local CachedProbe* cached_probe = nullptr;
+
+}  // namespace skipstone

@@ -1,0 +1,300 @@
+// The table shim: asks a table's filter before RocksDB touches an index or data block.
+#include "shim.h"
+
+#include <array>
+
+#include "monitoring/perf_context_imp.h"
+#include "monitoring/statistics_impl.h"
+#include "policy.h"
+#include "table/block_based/full_filter_block.h"
+#include "table/block_based/partitioned_filter_block.h"
+#include "table_file.h"
+
+namespace skipstone {
+
+// Mirrors `Placement` in table.rs.
+enum class Placement : uint8_t { kNowhere, kResident, kBlockCache };
+
+// Mirrors `Found` in shim.rs.
+enum class Found : uint8_t { kNo, kYes, kCannotTell };
+
+extern "C" {
+Placement skipstone_table_placement(const rust::Table*);
+// These two count the keys that they rule out.
+Answer skipstone_table_probe(const rust::Table*, const Comparator*, Bytes key);
+void skipstone_table_probe_each(const rust::Table*, const Comparator*, const Bytes* keys,
+                                size_t count, Answer* answers);
+Answer skipstone_table_probe_prefix(const rust::Table*, const Comparator*, Bytes key, Bytes prefix);
+void skipstone_table_count_lookup(const rust::Table*, Answer, Found);
+void skipstone_table_count_seek(const rust::Table*, Answer);
+void skipstone_table_cached_read_failed(const rust::Table*);
+size_t skipstone_table_uncharged_bytes(const rust::Table*);
+void skipstone_table_release(const rust::Table*);
+}
+
+namespace {
+
+// A key that the shim has let through to RocksDB's table reader.
+struct Lookup {
+  GetContext* context;
+  GetContext::GetState before;
+  Answer answer;
+
+  Found Outcome(const Status& status) const {
+    if (!status.ok()) return Found::kCannotTell;
+    if (context->State() != before) return Found::kYes;
+    // A merge operand on top of another leaves the state as it was.
+    return before == GetContext::kNotFound ? Found::kNo : Found::kCannotTell;
+  }
+};
+
+// Lets the filter inside RocksDB's table reader tell the shim what it answered.
+class LookupScope {
+ public:
+  LookupScope(Lookup* lookups, size_t count) : lookups_(lookups), count_(count), outer_(current_) {
+    current_ = this;
+  }
+  ~LookupScope() { current_ = outer_; }
+
+  static Lookup* Find(const GetContext* context) {
+    for (size_t i = 0; current_ && i < current_->count_; ++i) {
+      if (current_->lookups_[i].context == context) return &current_->lookups_[i];
+    }
+    return nullptr;
+  }
+
+ private:
+  static inline thread_local LookupScope* current_ = nullptr;
+  Lookup* const lookups_;
+  const size_t count_;
+  LookupScope* const outer_;
+};
+
+// Stands where RocksDB's filter would. It serves prefixes, and filters left to the block cache.
+class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> {
+ public:
+  InnerFilter(const BlockBasedTable* inner, const rust::Table* table,
+              std::unique_ptr<FilterBlockReader> cached)
+      : FilterBlockReaderCommon(inner, {}), table_(table), cached_(std::move(cached)) {}
+
+  bool KeyMayMatch(const Slice& key, const Slice* internal_key, GetContext* context,
+                   BlockCacheLookupContext* trace, const ReadOptions& options) override {
+    if (!cached_) return true;
+    Lookup* lookup = LookupScope::Find(context);
+    if (!lookup || lookup->answer != Answer::kUnknown) return true;
+    lookup->answer = AskCached(&FilterBlockReader::KeyMayMatch, key, internal_key, context, trace,
+                               options);
+    return lookup->answer != Answer::kAbsent;
+  }
+
+  bool PrefixMayMatch(const Slice& prefix, const Slice* internal_key, GetContext* context,
+                      BlockCacheLookupContext* trace, const ReadOptions& options) override {
+    Lookup* lookup = context ? LookupScope::Find(context) : nullptr;
+    if (lookup && lookup->answer != Answer::kUnknown) return true;
+    const Answer answer = cached_ ? AskCached(&FilterBlockReader::PrefixMayMatch, prefix,
+                                              internal_key, context, trace, options)
+                                  : AskResident(prefix, *internal_key);
+    if (lookup) lookup->answer = answer;
+    if (!context) skipstone_table_count_seek(table_, answer);
+    return answer != Answer::kAbsent;
+  }
+
+  size_t ApproximateMemoryUsage() const override {
+    return cached_ ? cached_->ApproximateMemoryUsage() : 0;
+  }
+
+  void EraseFromCacheBeforeDestruction(uint32_t aggressiveness) override {
+    if (cached_) cached_->EraseFromCacheBeforeDestruction(aggressiveness);
+  }
+
+ private:
+  Answer AskResident(const Slice& prefix, const Slice& internal_key) const {
+    const Comparator* order = table()->get_rep()->internal_comparator.user_comparator();
+    const Slice key = ExtractUserKeyAndStripTimestamp(internal_key, order->timestamp_size());
+    const Answer answer =
+        skipstone_table_probe_prefix(table_, order, BytesOf(key), BytesOf(prefix));
+    if (answer == Answer::kAbsent) PERF_COUNTER_ADD(bloom_sst_miss_count, 1);
+    if (answer == Answer::kMaybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
+    return answer;
+  }
+
+  Answer AskCached(decltype(&FilterBlockReader::KeyMayMatch) ask, const Slice& entry,
+                   const Slice* internal_key, GetContext* context, BlockCacheLookupContext* trace,
+                   const ReadOptions& options) const {
+    if (!options.verify_checksums) {
+      ReadOptions checked(options);
+      checked.verify_checksums = true;
+      return AskCached(ask, entry, internal_key, context, trace, checked);
+    }
+    CachedProbe probe{table_};
+    CachedProbe* const outer = std::exchange(cached_probe, &probe);
+    (cached_.get()->*ask)(entry, internal_key, context, trace, options);
+    cached_probe = outer;
+    if (!probe.reached_block && options.read_tier != kBlockCacheTier) {
+      skipstone_table_cached_read_failed(table_);
+    }
+    return probe.answer;
+  }
+
+  const rust::Table* const table_;
+  const std::unique_ptr<FilterBlockReader> cached_;
+};
+
+// Every virtual of TableReader is forwarded. Leaving one out would compile, and the default
+// NewRangeTombstoneIterator would revive deleted keys.
+class Shim final : public TableReader {
+ public:
+  Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep,
+       const rust::Table* table)
+      : table_(table, skipstone_table_release),
+        inner_(std::move(inner)),
+        order_(rep.internal_comparator.user_comparator()),
+        statistics_(rep.ioptions.stats),
+        level_(rep.level) {}
+
+  Status Get(const ReadOptions& options, const Slice& key, GetContext* context,
+             const SliceTransform* extractor, bool skip_filters) override {
+    Lookup lookup{context, context->State(), Answer::kUnknown};
+    if (!skip_filters) {
+      const Slice user_key = ExtractUserKeyAndStripTimestamp(key, order_->timestamp_size());
+      lookup.answer = skipstone_table_probe(table_.get(), order_, BytesOf(user_key));
+      if (RulesOut(lookup.answer)) return Status::OK();
+    }
+    const LookupScope scope(&lookup, 1);
+    Status status = inner_->Get(options, key, context, extractor, skip_filters);
+    skipstone_table_count_lookup(table_.get(), lookup.answer, lookup.Outcome(status));
+    return status;
+  }
+
+  void MultiGet(const ReadOptions& options, const MultiGetContext::Range* all,
+                const SliceTransform* extractor, bool skip_filters) override {
+    constexpr size_t kMost = MultiGetContext::MAX_BATCH_SIZE;
+    MultiGetContext::Range range(*all, all->begin(), all->end());
+    std::array<Bytes, kMost> keys;
+    std::array<Answer, kMost> answers{};
+    size_t count = 0;
+    for (const auto& key : range) keys[count++] = BytesOf(key.ukey_without_ts);
+    if (!skip_filters) {
+      skipstone_table_probe_each(table_.get(), order_, keys.data(), count, answers.data());
+    }
+
+    std::array<Lookup, kMost> lookups;
+    size_t asked = 0, passed = 0;
+    for (auto key = range.begin(); key != range.end(); ++key) {
+      const Answer answer = answers[asked++];
+      if (RulesOut(answer)) {
+        range.SkipKey(key);
+      } else {
+        lookups[passed++] = {key->get_context, key->get_context->State(), answer};
+      }
+    }
+    if (passed == 0) return;
+
+    const LookupScope scope(lookups.data(), passed);
+    inner_->MultiGet(options, &range, extractor, skip_filters);
+    const Lookup* lookup = lookups.data();
+    for (const auto& key : range) {
+      skipstone_table_count_lookup(table_.get(), lookup->answer, lookup->Outcome(*key.s));
+      ++lookup;
+    }
+  }
+
+  // Having this unsupported makes RocksDB leave the filtering to MultiGet, where it is counted.
+  Status MultiGetFilter(const ReadOptions&, const SliceTransform*,
+                        MultiGetContext::Range*) override {
+    return Status::NotSupported();
+  }
+
+  size_t ApproximateMemoryUsage() const override {
+    return inner_->ApproximateMemoryUsage() + skipstone_table_uncharged_bytes(table_.get());
+  }
+
+  InternalIterator* NewIterator(const ReadOptions& options, const SliceTransform* extractor,
+                                Arena* arena, bool skip_filters, TableReaderCaller caller,
+                                size_t readahead, bool allow_unprepared_value) override {
+    return inner_->NewIterator(options, extractor, arena, skip_filters, caller, readahead,
+                               allow_unprepared_value);
+  }
+  FragmentedRangeTombstoneIterator* NewRangeTombstoneIterator(const ReadOptions& options) override {
+    return inner_->NewRangeTombstoneIterator(options);
+  }
+  FragmentedRangeTombstoneIterator* NewRangeTombstoneIterator(SequenceNumber sequence,
+                                                              const Slice* timestamp) override {
+    return inner_->NewRangeTombstoneIterator(sequence, timestamp);
+  }
+  uint64_t ApproximateOffsetOf(const ReadOptions& options, const Slice& key,
+                               TableReaderCaller caller) override {
+    return inner_->ApproximateOffsetOf(options, key, caller);
+  }
+  uint64_t ApproximateSize(const ReadOptions& options, const Slice& start, const Slice& end,
+                           TableReaderCaller caller) override {
+    return inner_->ApproximateSize(options, start, end, caller);
+  }
+  Status ApproximateKeyAnchors(const ReadOptions& options, std::vector<Anchor>& anchors) override {
+    return inner_->ApproximateKeyAnchors(options, anchors);
+  }
+  void SetupForCompaction() override { inner_->SetupForCompaction(); }
+  std::shared_ptr<const TableProperties> GetTableProperties() const override {
+    return inner_->GetTableProperties();
+  }
+  void Prepare(const Slice& target) override { inner_->Prepare(target); }
+  Status Prefetch(const ReadOptions& options, const Slice* begin, const Slice* end) override {
+    return inner_->Prefetch(options, begin, end);
+  }
+  Status DumpTable(WritableFile* out, bool show_sequence_number_type) override {
+    return inner_->DumpTable(out, show_sequence_number_type);
+  }
+  Status VerifyChecksum(const ReadOptions& options, TableReaderCaller caller,
+                        bool meta_blocks_only) override {
+    return inner_->VerifyChecksum(options, caller, meta_blocks_only);
+  }
+  void MarkObsolete(uint32_t aggressiveness) override { inner_->MarkObsolete(aggressiveness); }
+
+ private:
+  // Also keeps RocksDB's own filter statistics as its own filter would.
+  bool RulesOut(Answer answer) const {
+    if (answer == Answer::kMaybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
+    if (answer != Answer::kAbsent) return false;
+    RecordTick(statistics_, BLOOM_FILTER_USEFUL);
+    PERF_COUNTER_ADD(bloom_sst_miss_count, 1);
+    PERF_COUNTER_BY_LEVEL_ADD(bloom_filter_useful, 1, level_);
+    return true;
+  }
+
+  // Declared first, so that it outlives the InnerFilter that points to it.
+  const std::unique_ptr<const rust::Table, void (*)(const rust::Table*)> table_;
+  const std::unique_ptr<TableReader> inner_;
+  const Comparator* const order_;
+  Statistics* const statistics_;
+  const int level_;
+};
+
+// RocksDB's own reader, which loads blocks into the cache when they are first needed.
+std::unique_ptr<FilterBlockReader> NewCachedFilter(BlockBasedTable* inner, const TableFile& file) {
+  using FilterType = BlockBasedTable::Rep::FilterType;
+  const bool partitioned = file.filter_form == FilterForm::kPartitioned;
+  BlockBasedTable::Rep* rep = inner->get_rep();
+  rep->filter_type = partitioned ? FilterType::kPartitionedFilter : FilterType::kFullFilter;
+  rep->filter_handle = file.filter_handle;
+  const auto create =
+      partitioned ? PartitionedFilterBlockReader::Create : FullFilterBlockReader::Create;
+  BlockCacheLookupContext trace{TableReaderCaller::kPrefetch};
+  return create(inner, ReadOptions(), nullptr, /*use_cache=*/true, /*prefetch=*/false,
+                /*pin=*/false, &trace);
+}
+
+}  // namespace
+
+std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const TableFile& file,
+                                     const rust::Table* table) {
+  auto* block_based = static_cast<BlockBasedTable*>(inner.get());
+  BlockBasedTable::Rep* rep = block_based->get_rep();
+  const Placement placement = skipstone_table_placement(table);
+  if (placement != Placement::kNowhere) {
+    auto cached = placement == Placement::kBlockCache ? NewCachedFilter(block_based, file) : nullptr;
+    rep->filter = std::make_unique<InnerFilter>(block_based, table, std::move(cached));
+  }
+  return std::make_unique<Shim>(std::move(inner), *rep, table);
+}
+
+}  // namespace skipstone

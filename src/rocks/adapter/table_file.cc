@@ -1,0 +1,204 @@
+#include "table_file.h"
+
+#include <cstring>
+
+#include "policy.h"
+#include "table/block_based/reader_common.h"
+#include "table/meta_blocks.h"
+
+namespace skipstone {
+
+Status TableFile::Borrow(const BlockBasedTable::Rep& rep) {
+  reader = rep.file.get();
+  size = rep.file_size;
+  footer = rep.footer;
+  properties = rep.table_properties;
+  return FindFilter();
+}
+
+Status TableFile::Open(const std::shared_ptr<FileSystem>& fs, const FileOptions& options,
+                       const std::string& path) {
+  Status status = fs->GetFileSize(path, IOOptions(), &size, nullptr);
+  if (!status.ok()) return status;
+  status = RandomAccessFileReader::Create(fs, path, options, &owned_reader_, nullptr);
+  if (!status.ok()) return status;
+  reader = owned_reader_.get();
+  status = ReadFooterFromFile(IOOptions(), reader, *fs, nullptr, size, &footer,
+                              kBlockBasedTableMagicNumber);
+  if (!status.ok()) return status;
+  return FindFilter();
+}
+
+Status TableFile::FindFilter() {
+  BlockContents contents;
+  Status status = ReadBlock(footer.metaindex_handle(), &contents);
+  if (!status.ok()) return status;
+  Block metaindex(std::move(contents));
+  const std::unique_ptr<MetaBlockIter> entry(metaindex.NewMetaIterator());
+
+  const std::pair<std::string, FilterForm> forms[] = {
+      {BlockBasedTable::kFullFilterBlockPrefix, FilterForm::kWhole},
+      {BlockBasedTable::kPartitionedFilterBlockPrefix, FilterForm::kPartitioned},
+      {BlockBasedTable::kObsoleteFilterBlockPrefix, FilterForm::kObsolete}};
+  for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
+    for (const auto& [prefix, form] : forms) {
+      if (!entry->key().starts_with(prefix)) continue;
+      Slice encoded = entry->value();
+      status = filter_handle.DecodeFrom(&encoded);
+      if (!status.ok()) return status;
+      filter_block_name = entry->key().ToString().substr(prefix.size());
+      const bool known = filter_block_name == kFilterName || form == FilterForm::kObsolete;
+      filter_form = known ? form : FilterForm::kForeign;
+    }
+  }
+  if (!entry->status().ok() || properties) return entry->status();
+
+  BlockHandle handle;
+  status = FindMetaBlock(entry.get(), kPropertiesBlockName, &handle);
+  if (status.ok()) status = CheckBounds(handle);
+  if (!status.ok()) return status;
+  static const auto* const defaults = new ImmutableOptions(Options());
+  std::unique_ptr<TableProperties> read;
+  status = ReadTablePropertiesHelper(ReadOptions(), handle, reader, nullptr, footer, *defaults,
+                                     &read);
+  properties = std::move(read);
+  return status;
+}
+
+void TableFile::Configure(const Comparator& comparator, const BlockBasedTableOptions* options) {
+  timestamp_size = comparator.timestamp_size();
+  // RocksDB keeps partitions in the cache whatever cache_index_and_filter_blocks says.
+  if (options && (options->cache_index_and_filter_blocks ||
+                  filter_form == FilterForm::kPartitioned)) {
+    filter_cache = options->block_cache;
+  }
+}
+
+Status TableFile::CheckBounds(const BlockHandle& handle) const {
+  if (handle.size() > size || handle.offset() > size ||
+      handle.offset() + BlockBasedTable::BlockSizeWithTrailer(handle) > size) {
+    return Status::Corruption("a block lies outside the file");
+  }
+  return Status::OK();
+}
+
+Status TableFile::ReadBlock(const BlockHandle& handle, char* buffer) const {
+  const size_t len = BlockBasedTable::BlockSizeWithTrailer(handle);
+  Slice read;
+  Status status = reader->Read(IOOptions(), handle.offset(), len, &read, buffer);
+  if (!status.ok()) return status;
+  if (read.size() != len) return Status::IOError("short read of a block");
+  // A mapped file hands back its own memory.
+  if (read.data() != buffer) std::memcpy(buffer, read.data(), len);
+  status = VerifyBlockChecksum(footer, buffer, handle.size(), reader->file_name(), handle.offset(),
+                               BlockType::kFilter);
+  if (status.ok() &&
+      BlockBasedTable::GetBlockCompressionType(buffer, handle.size()) != kNoCompression) {
+    return Status::Corruption("a block that is never compressed says that it is");
+  }
+  return status;
+}
+
+Status TableFile::ReadBlock(const BlockHandle& handle, BlockContents* contents) const {
+  Status status = CheckBounds(handle);
+  if (!status.ok()) return status;
+  auto buffer = std::make_unique<char[]>(BlockBasedTable::BlockSizeWithTrailer(handle));
+  status = ReadBlock(handle, buffer.get());
+  *contents = BlockContents(std::move(buffer), handle.size());
+  return status;
+}
+
+// Mirrors `TableFacts` in table_file.rs.
+struct TableFacts {
+  uint64_t entries, range_deletions, filter_entries, filter_bytes;
+  Bytes family, filter_name;
+  const std::shared_ptr<Cache>* filter_cache;
+  FilterForm filter_form;
+  bool whole_keys;
+};
+
+// Mirrors `BlockPlace` in table_file.rs.
+struct BlockPlace {
+  uint64_t offset, len;
+};
+
+using PartitionSink = void (*)(void* list, Bytes last_key, BlockPlace place);
+
+namespace {
+
+bool HoldsWholeKeys(const TableProperties& properties) {
+  const auto& extra = properties.user_collected_properties;
+  const auto found = extra.find(BlockBasedTablePropertyNames::kWholeKeyFiltering);
+  // RocksDB takes a missing property for "yes". That is so unless the table had prefixes too.
+  if (found == extra.end()) {
+    const std::string& extractor = properties.prefix_extractor_name;
+    return extractor.empty() || extractor == "nullptr";
+  }
+  return found->second == kPropTrue;
+}
+
+Status ListPartitions(const TableFile& file, PartitionSink sink, void* list) {
+  const TableProperties& properties = *file.properties;
+  BlockContents contents;
+  Status status = file.ReadBlock(file.filter_handle, &contents);
+  if (!status.ok()) return status;
+  Block index(std::move(contents), 0, nullptr,
+              static_cast<uint32_t>(properties.index_block_restart_interval));
+  const bool internal_keys = properties.index_key_is_user_key == 0;
+  const size_t suffix = (internal_keys ? kNumInternalBytes : 0) +
+                        (properties.user_defined_timestamps_persisted ? file.timestamp_size : 0);
+  // Walking the block compares no keys, so any comparator serves.
+  IndexBlockIter entry;
+  index.NewIndexIterator(BytewiseComparator(), kDisableGlobalSequenceNumber, &entry, nullptr,
+                         /*total_order_seek=*/true, /*have_first_key=*/false, internal_keys,
+                         properties.index_value_is_delta_encoded == 0);
+  for (entry.SeekToFirst(); entry.Valid(); entry.Next()) {
+    const BlockHandle handle = entry.value().handle;
+    const Slice key = entry.key();
+    if (key.size() < suffix) return Status::Corruption("a partition's bound is too short");
+    status = file.CheckBounds(handle);
+    if (!status.ok()) return status;
+    sink(list, {key.data(), key.size() - suffix}, {handle.offset(), handle.size()});
+  }
+  return entry.status();
+}
+
+}  // namespace
+
+extern "C" {
+
+TableFacts sk_table_facts(const TableFile* file) noexcept {
+  const TableProperties& properties = *file->properties;
+  return {properties.num_entries,
+          properties.num_range_deletions,
+          properties.num_filter_entries,
+          std::max(properties.filter_size, file->filter_handle.size()),
+          BytesOf(properties.column_family_name),
+          BytesOf(file->filter_block_name),
+          file->filter_cache ? &file->filter_cache : nullptr,
+          file->filter_form,
+          HoldsWholeKeys(properties)};
+}
+
+// Gives `sink` each filter block in key order: one for a whole filter, or else every partition.
+bool sk_table_list_filter(const TableFile* file, PartitionSink sink, void* list,
+                          rust::Text* error) noexcept {
+  return Attempt(error, [&] {
+    if (file->filter_form == FilterForm::kPartitioned) return ListPartitions(*file, sink, list);
+    const BlockHandle& handle = file->filter_handle;
+    const Status status = file->CheckBounds(handle);
+    if (status.ok()) sink(list, BytesOf(Slice()), {handle.offset(), handle.size()});
+    return status;
+  });
+}
+
+bool sk_table_read_block(const TableFile* file, BlockPlace place, char* buffer,
+                         rust::Text* error) noexcept {
+  return Attempt(error,
+                 [&] { return file->ReadBlock(BlockHandle(place.offset, place.len), buffer); });
+}
+
+void sk_table_close(TableFile* file) noexcept { delete file; }
+
+}  // extern "C"
+}  // namespace skipstone

@@ -1,0 +1,209 @@
+//! The tables that one installation has open, and the statistics over them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::ffi::lock;
+use super::table::{Label, Table};
+use super::table_file::TableFile;
+use crate::config::Config;
+use crate::stats::{ColumnFamilyStats, Counts, LevelStats, Stats, Unusable};
+
+/// RocksDB takes listeners only from the database's options, so the one installed there must reach
+/// the registries of all column families.
+static REGISTRIES: Mutex<Vec<Weak<Registry>>> = Mutex::new(Vec::new());
+
+/// A path, and what tells apart the tables that have had it.
+type TableKey = (PathBuf, u64);
+
+/// A table that is being opened.
+pub(crate) struct Site<'a> {
+    pub(crate) path: &'a Path,
+    pub(crate) number: u64,
+    pub(crate) level: Option<u32>,
+    /// The same for every table of one column family, or zero.
+    pub(crate) family: usize,
+}
+
+struct Slot {
+    table: Arc<Table>,
+    family: usize,
+    users: usize,
+}
+
+#[derive(Default)]
+struct Books {
+    open: BTreeMap<TableKey, Slot>,
+    closed: BTreeMap<Label, Counts>,
+    warnings: BTreeSet<String>,
+}
+
+pub(crate) struct Registry {
+    pub(crate) config: Config,
+    /// A gate's registry serves one database, where a file number names one table for good, so the
+    /// shim and the gate can share it. Options may serve many databases, whose numbers collide.
+    gated: bool,
+    /// Whether RocksDB closes tables that are still live, under a finite `max_open_files`.
+    pub(crate) tables_reopen: AtomicBool,
+    /// Whether any database or table writer has taken up the installed table factory.
+    pub(crate) in_use: AtomicBool,
+    /// Rises whenever a table that is already open gains, loses or changes its filter.
+    generation: AtomicU64,
+    next_key: AtomicU64,
+    books: Mutex<Books>,
+}
+
+impl Registry {
+    pub(crate) fn new(config: &Config, gated: bool) -> Arc<Self> {
+        let registry = Arc::new(Self {
+            config: config.clone(),
+            gated,
+            tables_reopen: AtomicBool::new(false),
+            in_use: AtomicBool::new(false),
+            generation: AtomicU64::new(0),
+            next_key: AtomicU64::new(0),
+            books: Mutex::default(),
+        });
+        let mut all = lock(&REGISTRIES);
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&registry));
+        registry
+    }
+
+    /// Finds the table among those that are open, or else loads it with the file that `open` gives.
+    pub(crate) fn table<F: Deref<Target = TableFile>>(
+        self: &Arc<Self>,
+        site: &Site<'_>,
+        open: impl FnOnce() -> Result<F, Unusable>,
+    ) -> TableRef {
+        self.in_use.store(true, Ordering::Relaxed);
+        let distinct =
+            if self.gated { site.number } else { self.next_key.fetch_add(1, Ordering::Relaxed) };
+        let key = (site.path.to_owned(), distinct);
+        let share = |slot: &mut Slot| {
+            slot.users += 1;
+            TableRef { table: slot.table.clone(), registry: self.clone(), key: key.clone() }
+        };
+        if let Some(slot) = lock(&self.books).open.get_mut(&key) {
+            return share(slot);
+        }
+        let file = open();
+        let family = file.as_ref().map(|file| file.facts().family.text()).unwrap_or_default();
+        let table = Table::new(key.0.clone(), Label { family, level: site.level });
+        self.load(&table, file);
+        let slot = Slot { table: Arc::new(table), family: site.family, users: 0 };
+        share(lock(&self.books).open.entry(key.clone()).or_insert(slot))
+    }
+
+    pub(crate) fn load<F: Deref<Target = TableFile>>(
+        &self,
+        table: &Table,
+        file: Result<F, Unusable>,
+    ) {
+        // With no gate to keep it, a pinned filter would be read whole at every reopening, where
+        // the block cache would have kept the parts in use.
+        let may_pin = self.gated || !self.tables_reopen.load(Ordering::Relaxed);
+        table.load(file.as_deref().map_err(Clone::clone), may_pin);
+    }
+
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn filters_changed(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
+    }
+
+    pub(crate) fn warn(&self, warning: String) {
+        if lock(&self.books).warnings.insert(warning.clone()) {
+            tracing::warn!("{warning}");
+        }
+    }
+
+    /// Records a table's column family, and its level if that is known, in whichever registry has it.
+    pub(crate) fn relabel_everywhere(path: &Path, family: &str, level: Option<u32>) {
+        let registries: Vec<_> = lock(&REGISTRIES).iter().filter_map(Weak::upgrade).collect();
+        for registry in registries {
+            let books = lock(&registry.books);
+            for (_, slot) in books.open.range((path.to_owned(), 0)..=(path.to_owned(), u64::MAX)) {
+                let mut label = lock(&slot.table.label);
+                *label = Label { family: family.to_owned(), level: level.or(label.level) };
+            }
+        }
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let books = lock(&self.books);
+        let labelled: Vec<_> =
+            books.open.values().map(|slot| (slot, lock(&slot.table.label).clone())).collect();
+        // An ingested table does not record its column family, but its siblings may.
+        let names: HashMap<usize, &str> = labelled
+            .iter()
+            .filter(|(slot, label)| slot.family != 0 && !label.family.is_empty())
+            .map(|(slot, label)| (slot.family, label.family.as_str()))
+            .collect();
+
+        let mut levels: BTreeMap<Label, LevelStats> = BTreeMap::new();
+        for (label, counts) in &books.closed {
+            levels.entry(label.clone()).or_default().counts = *counts;
+        }
+        for (slot, label) in &labelled {
+            let mut label = label.clone();
+            if label.family.is_empty() {
+                label.family = names.get(&slot.family).copied().unwrap_or_default().to_owned();
+            }
+            let (level, table) = (levels.entry(label).or_default(), slot.table.stats());
+            level.counts.add(&table.counts);
+            level.tables.push(table);
+        }
+
+        let mut stats =
+            Stats { warnings: books.warnings.iter().cloned().collect(), ..Stats::default() };
+        let mut families: BTreeMap<String, ColumnFamilyStats> = BTreeMap::new();
+        for (label, level) in levels {
+            let family = families.entry(label.family).or_default();
+            stats.total.add(&level.counts);
+            family.counts.add(&level.counts);
+            family.levels.push(LevelStats { level: label.level, ..level });
+        }
+        stats.column_families = families
+            .into_iter()
+            .map(|(name, family)| ColumnFamilyStats { name, ..family })
+            .collect();
+        stats
+    }
+}
+
+/// One user's hold on a table. When the last goes, so does the filter.
+pub(crate) struct TableRef {
+    table: Arc<Table>,
+    pub(crate) registry: Arc<Registry>,
+    key: TableKey,
+}
+
+impl Deref for TableRef {
+    type Target = Arc<Table>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Table> {
+        &self.table
+    }
+}
+
+impl Drop for TableRef {
+    fn drop(&mut self) {
+        let mut books = lock(&self.registry.books);
+        let Some(slot) = books.open.get_mut(&self.key) else { return };
+        slot.users -= 1;
+        if slot.users == 0 {
+            books.open.remove(&self.key);
+            let lookups = self.table.lookups();
+            if lookups != Counts::default() {
+                books.closed.entry(lock(&self.table.label).clone()).or_default().add(&lookups);
+            }
+        }
+    }
+}

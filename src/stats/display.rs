@@ -1,0 +1,104 @@
+//! The statistics as text.
+
+use std::fmt;
+
+use super::{Counts, FilterKind, GateStats, Stats};
+
+/// Enough to show a pattern without burying the rest of the report.
+const MOST_TABLES_NAMED: usize = 10;
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "{:<16} {:>5} {:>7} {:>13} {:>12} {:>13} {:>10} {:>8} {:>11}",
+            "column family",
+            "level",
+            "tables",
+            "filter bytes",
+            "probes",
+            "reads skipped",
+            "false pos.",
+            "rate",
+            "unfiltered"
+        )?;
+        for family in &self.column_families {
+            let name = family.name.escape_debug().to_string();
+            for level in &family.levels {
+                let number = level.level.map_or_else(|| "?".to_owned(), |level| level.to_string());
+                write_row(f, &name, &number, &level.counts)?;
+            }
+        }
+        write_row(f, "total", "", &self.total)?;
+        if self.total.prefix_seeks > 0 {
+            let Counts { prefix_seeks, prefix_seeks_skipped, .. } = self.total;
+            writeln!(f, "prefix seeks: {prefix_seeks_skipped} of {prefix_seeks} skipped a table")?;
+        }
+        if let Some(gate) = &self.gate {
+            writeln!(f, "{gate}")?;
+        }
+        let mut unusable =
+            self.tables().filter_map(|table| Some((&table.file, table.unusable.as_ref()?)));
+        for (file, reason) in unusable.by_ref().take(MOST_TABLES_NAMED) {
+            writeln!(f, "unfiltered table {file:?}: {}", reason.to_string().escape_debug())?;
+        }
+        match unusable.count() {
+            0 => {}
+            more => writeln!(f, "and {more} more unfiltered tables")?,
+        }
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))
+    }
+}
+
+fn write_row(
+    f: &mut fmt::Formatter<'_>,
+    family: &str,
+    level: &str,
+    counts: &Counts,
+) -> fmt::Result {
+    let rate =
+        counts.fp_rate().map_or_else(|| "-".to_owned(), |rate| format!("{:.3}%", rate * 100.0));
+    writeln!(
+        f,
+        "{family:<16} {level:>5} {:>7} {:>13} {:>12} {:>13} {:>10} {rate:>8} {:>11}",
+        counts.tables,
+        counts.filter_bytes,
+        counts.probes,
+        counts.reads_skipped,
+        counts.false_positives,
+        counts.unfiltered_reads
+    )
+}
+
+impl fmt::Display for GateStats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.enabled { "on" } else { "off" };
+        write!(f, "gate {state}: rejected {}, passed {}", self.rejected, self.passed)?;
+        let aside = &self.stood_aside;
+        for (keys, reason) in [
+            (aside.switched_off, "while switched off"),
+            (aside.catching_up, "while catching up"),
+            (aside.ungated_column_family, "in ungated column families"),
+            (aside.unfiltered_table, "over tables with no filter in memory"),
+        ] {
+            if keys > 0 {
+                write!(f, ", stood aside for {keys} {reason}")?;
+            }
+        }
+        if self.audited > 0 {
+            write!(f, "; audited {}, with {} mismatches", self.audited, self.mismatches)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for FilterKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Skipstone(layout) => layout.fmt(f),
+            Self::RocksDbBloom => f.pad("rocksdb-bloom"),
+            Self::RocksDbRibbon => f.pad("rocksdb-ribbon"),
+            Self::RocksDbLegacyBloom => f.pad("rocksdb-legacy-bloom"),
+        }
+    }
+}

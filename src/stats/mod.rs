@@ -1,0 +1,211 @@
+//! What the filters have saved, and where they cannot help.
+
+pub(crate) mod counters;
+mod display;
+
+use std::path::PathBuf;
+
+use crate::format::trailer::FormatError;
+
+/// A report on every filter since the database was opened. It prints as a table.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The sum over all column families.
+    pub total: Counts,
+    /// Each column family that has or had a table, by name.
+    pub column_families: Vec<ColumnFamilyStats>,
+    /// Present for a database that has a gate.
+    pub gate: Option<GateStats>,
+    /// Reasons, in plain words, why filters are not doing their job.
+    pub warnings: Vec<String>,
+}
+
+impl Stats {
+    /// Every open table.
+    pub fn tables(&self) -> impl Iterator<Item = &TableStats> {
+        self.column_families
+            .iter()
+            .flat_map(|family| &family.levels)
+            .flat_map(|level| &level.tables)
+    }
+}
+
+/// One column family's share of [`Stats`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ColumnFamilyStats {
+    /// Empty for ingested tables whose column family is not known.
+    pub name: String,
+    /// The sum over its levels.
+    pub counts: Counts,
+    /// Its levels, from the top.
+    pub levels: Vec<LevelStats>,
+}
+
+/// One level's share of [`Stats`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LevelStats {
+    /// `None` for tables whose level RocksDB did not give.
+    pub level: Option<u32>,
+    /// The sum over its tables, with the lookups of those that have since closed.
+    pub counts: Counts,
+    /// Its open tables.
+    pub tables: Vec<TableStats>,
+}
+
+/// One table's share of [`Stats`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableStats {
+    /// The table's file.
+    pub file: PathBuf,
+    /// Its lookups and its filter's size.
+    pub counts: Counts,
+    /// The filter in memory. `None` if there is none, or if it is left to the block cache.
+    pub kind: Option<FilterKind>,
+    /// Whether RocksDB loads and evicts this filter, because the block cache had no room to pin it.
+    pub left_to_block_cache: bool,
+    /// Why the filter, or part of it, answers "maybe" to everything.
+    pub unusable: Option<Unusable>,
+}
+
+/// Lookups and sizes, for one table or summed over many. One `get` may ask several tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Times that a filter answered for a key.
+    pub probes: u64,
+    /// Probes that said no, so that the table was not read.
+    pub reads_skipped: u64,
+    /// Probes that said maybe, for a key that the table then did not yield.
+    pub false_positives: u64,
+    /// Lookups that read a table because no filter could answer.
+    pub unfiltered_reads: u64,
+    /// Times that a filter answered for a prefix seek.
+    pub prefix_seeks: u64,
+    /// Prefix seeks that skipped the table.
+    pub prefix_seeks_skipped: u64,
+    /// Open tables.
+    pub tables: u64,
+    /// Open tables with a filter that is missing or cannot be used.
+    pub unusable_tables: u64,
+    /// The size of their filters on disk.
+    pub filter_bytes: u64,
+    /// The size of the filters that Skipstone holds in memory.
+    pub memory_bytes: u64,
+}
+
+impl Counts {
+    /// The share of absent keys that passed: false positives over false positives and true
+    /// negatives. `None` before any absent key was probed.
+    pub fn fp_rate(&self) -> Option<f64> {
+        let absent = self.false_positives + self.reads_skipped;
+        (absent > 0).then(|| self.false_positives as f64 / absent as f64)
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.probes += other.probes;
+        self.reads_skipped += other.reads_skipped;
+        self.false_positives += other.false_positives;
+        self.unfiltered_reads += other.unfiltered_reads;
+        self.prefix_seeks += other.prefix_seeks;
+        self.prefix_seeks_skipped += other.prefix_seeks_skipped;
+        self.tables += other.tables;
+        self.unusable_tables += other.unusable_tables;
+        self.filter_bytes += other.filter_bytes;
+        self.memory_bytes += other.memory_bytes;
+    }
+}
+
+/// What the gate did with the keys that it was asked about. Each key is counted once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GateStats {
+    /// Whether the gate is switched on.
+    pub enabled: bool,
+    /// Keys that every filter ruled out.
+    pub rejected: u64,
+    /// Keys that some filter let through.
+    pub passed: u64,
+    /// Keys that went to RocksDB because the gate could not be sure.
+    pub stood_aside: StoodAside,
+    /// Rejected keys that were checked against RocksDB.
+    pub audited: u64,
+    /// Audited keys that RocksDB had.
+    pub mismatches: u64,
+    /// Memory beyond the tables' filters: the memtables' filters, key ranges and counters.
+    pub memory_bytes: u64,
+}
+
+/// Keys that the gate left to RocksDB, by reason.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoodAside {
+    /// The gate was switched off.
+    pub switched_off: u64,
+    /// The memtables or tables had just changed, and the gate had not yet caught up.
+    pub catching_up: u64,
+    /// The column family is not gated. [`Stats::warnings`] says why.
+    pub ungated_column_family: u64,
+    /// A table whose range holds the key has no filter of whole keys in memory.
+    pub unfiltered_table: u64,
+}
+
+impl StoodAside {
+    /// The sum over all reasons.
+    pub fn total(&self) -> u64 {
+        self.switched_off + self.catching_up + self.ungated_column_family + self.unfiltered_table
+    }
+}
+
+/// What a filter block is, judged from its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FilterKind {
+    /// One of Skipstone's layouts.
+    Skipstone(crate::Layout),
+    /// RocksDB's Bloom filter, from `format_version` 5 on.
+    RocksDbBloom,
+    /// RocksDB's Ribbon filter.
+    RocksDbRibbon,
+    /// RocksDB's Bloom filter before `format_version` 5.
+    RocksDbLegacyBloom,
+}
+
+/// Why a table's filter answers "maybe" to everything.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unusable {
+    /// The table was written without a filter.
+    #[error("it has no filter")]
+    Missing,
+    /// A checksum failed, or the block contradicts itself.
+    #[error("its filter is damaged: {0}")]
+    Damaged(String),
+    /// The block is intact, but this release cannot read it.
+    #[error("its filter is not one that this release knows: {0}")]
+    Unknown(String),
+    /// Reading the block failed.
+    #[error("its filter could not be read: {0}")]
+    Unreadable(String),
+    /// The filter is of the block-based kind that RocksDB stopped reading in version 7.
+    #[error("its filter is of RocksDB's obsolete block-based kind")]
+    Obsolete,
+    /// The comparator may call different bytes equal, and nobody has vouched for it.
+    #[error("its comparator may call different bytes equal; see Config::assume_bytewise_equality")]
+    Comparator,
+    /// An audit found a key in the table that its filter had ruled out.
+    #[error("an audit found a key that its filter had ruled out")]
+    Contradicted,
+}
+
+impl From<FormatError> for Unusable {
+    fn from(error: FormatError) -> Self {
+        match error {
+            FormatError::Unknown { .. } => Self::Unknown(error.to_string()),
+            _ => Self::Damaged(error.to_string()),
+        }
+    }
+}
