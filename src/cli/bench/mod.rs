@@ -1,0 +1,116 @@
+//! `skipstone bench`.
+
+mod race;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use self::race::{Row, Workload};
+use super::key_file::KeyFile;
+use super::output::{Output, count, shown, size};
+use crate::{Config, Kernel, KeyHash};
+
+const DEFAULT_COUNT: usize = 1_000_000;
+const MOST_KEYS: u64 = 100_000_000;
+
+/// Race the same keys under no filter, RocksDB's Bloom and Ribbon, and Skipstone
+///
+/// The four databases go in a temporary folder (set TMPDIR to choose the disk), with values of 100
+/// bytes. The keys are held in memory.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone bench /usr/share/dict/words
+  skipstone bench --count 5000000 --filter bloom:16")]
+pub(super) struct Bench {
+    /// One key a line (- for standard input). Without it, keys are generated
+    file: Option<PathBuf>,
+
+    /// Use at most this many keys [default: all of FILE, or 1000000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_KEYS))]
+    count: Option<u64>,
+
+    /// Skipstone's filter. RocksDB's get the same bits a key
+    #[arg(long, value_name = "SPEC", default_value_t)]
+    filter: Config,
+
+    /// Keys are hex, with or without 0x
+    #[arg(long)]
+    hex: bool,
+}
+
+impl Bench {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let workload = Workload::new(self.keys()?);
+        let folder = tempfile::Builder::new()
+            .prefix("skipstone-bench-")
+            .tempdir()
+            .context("cannot make a folder for the databases")?;
+        let rows = race::run(&workload, &self.filter, folder.path())
+            .with_context(|| format!("cannot run the race in {}", shown(folder.path())))?;
+        let (keys, lookups, kernel) =
+            (workload.keys() as u64, workload.lookups() as u64, Kernel::fastest());
+        if out.json {
+            return out.object(&json!({ "keys": keys, "absent_lookups": lookups, "kernel": kernel.to_string(), "rows": rows }));
+        }
+        out.line(format_args!(
+            "{} keys, {} lookups of absent keys, {kernel} kernel\n",
+            count(keys),
+            count(lookups)
+        ))?;
+        let cells = |row: &Row| {
+            vec![
+                row.name.clone(),
+                count(row.tables),
+                size(row.filter_bytes),
+                count(row.data_blocks_read),
+                format!("{:.0} ns", row.absent_ns),
+                format!("{:.0} ns", row.absent_batch_ns),
+                format!("{:.0} ns", row.present_ns),
+            ]
+        };
+        out.table(
+            &[
+                "filter",
+                ">tables",
+                ">size",
+                ">data blocks read",
+                ">absent key",
+                ">in batches",
+                ">present key",
+            ],
+            rows.iter().map(cells),
+        )?;
+        let [none, bloom, _, ours] = &rows;
+        let saved = 1.0 - ours.data_blocks_read as f64 / none.data_blocks_read.max(1) as f64;
+        if none.data_blocks_read > 0 {
+            out.line(format_args!(
+                "\nSkipstone read {:.1}% fewer data blocks for absent keys than no filter did.",
+                saved * 100.0
+            ))?;
+        }
+        out.line(format_args!(
+            "It answered them {:.1} times as fast as RocksDB's Bloom, and {:.1} times in batches.",
+            bloom.absent_ns / ours.absent_ns,
+            bloom.absent_batch_ns / ours.absent_batch_ns
+        ))
+    }
+
+    fn keys(&self) -> Result<Vec<Vec<u8>>> {
+        let Some(path) = &self.file else {
+            let generate = |index: u64| {
+                format!("user____{:016x}", KeyHash::of(index.to_le_bytes()).0).into_bytes()
+            };
+            return Ok((0..self.count.unwrap_or(DEFAULT_COUNT as u64)).map(generate).collect());
+        };
+        let (mut file, mut keys) = (KeyFile::open(path, self.hex)?, Vec::new());
+        while (keys.len() as u64) < self.count.unwrap_or(MOST_KEYS)
+            && let Some((key, _)) = file.next_entry()?
+        {
+            keys.push(key.to_vec());
+        }
+        ensure!(!keys.is_empty(), "{} has no keys", shown(path));
+        Ok(keys)
+    }
+}

@@ -1,0 +1,236 @@
+//! Four databases with the same keys, and their lookups timed in turn.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use rocksdb::{
+    BlockBasedOptions, DB, DBCompressionType, DEFAULT_COLUMN_FAMILY_NAME, Options,
+    WaitForCompactOptions, WriteBatch,
+};
+
+use crate::cli::{database, progress};
+use crate::{Config, Db, KeyHash};
+
+const VALUE: [u8; 100] = [b'v'; 100];
+const MOST_LOOKUPS: usize = 100_000;
+const ROUNDS: usize = 5;
+const BATCH: usize = 32;
+
+/// With compaction after every fourth, this many flushes leave several sorted runs.
+const FLUSHES: usize = 26;
+
+pub(super) struct Workload {
+    present: Vec<Vec<u8>>,
+    absent: Vec<Vec<u8>>,
+}
+
+impl Workload {
+    pub(super) fn new(mut present: Vec<Vec<u8>>) -> Self {
+        // Ordering by hash shuffles the keys, and brings repeats together.
+        present.sort_by_cached_key(|key| KeyHash::of(key).0);
+        present.dedup();
+        let stored: HashSet<&[u8]> = present.iter().map(Vec::as_slice).collect();
+        // Each absent key sorts just after a stored one, so key ranges alone cannot rule it out.
+        let neighbour = |key: &Vec<u8>| {
+            let mut absent = key.clone();
+            while stored.contains(&*absent) {
+                absent.push(b'~');
+            }
+            absent
+        };
+        let absent = Self::sample(&present).map(neighbour).collect();
+        Self { present, absent }
+    }
+
+    fn sample(keys: &[Vec<u8>]) -> impl Iterator<Item = &Vec<u8>> {
+        keys.iter().step_by((keys.len() / MOST_LOOKUPS).max(1)).take(MOST_LOOKUPS)
+    }
+
+    pub(super) fn keys(&self) -> usize {
+        self.present.len()
+    }
+
+    pub(super) fn lookups(&self) -> usize {
+        self.absent.len()
+    }
+}
+
+#[derive(Default, serde::Serialize)]
+pub(super) struct Row {
+    pub(super) name: String,
+    pub(super) tables: u64,
+    pub(super) filter_bytes: u64,
+    pub(super) data_blocks_read: u64,
+    pub(super) absent_ns: f64,
+    pub(super) absent_batch_ns: f64,
+    pub(super) present_ns: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contender {
+    NoFilter,
+    Bloom,
+    Ribbon,
+    Skipstone,
+}
+
+enum Store {
+    Stock(DB),
+    Gated(Db),
+}
+
+impl Contender {
+    fn name(self, config: &Config) -> String {
+        match self {
+            Self::NoFilter => "none".to_owned(),
+            Self::Bloom => "rocksdb-bloom".to_owned(),
+            Self::Ribbon => "rocksdb-ribbon".to_owned(),
+            Self::Skipstone => format!("skipstone {config}"),
+        }
+    }
+
+    /// Each call makes a fresh block cache.
+    fn options(self, workload: &Workload, config: &Config) -> Options {
+        let mut table = BlockBasedOptions::default();
+        match self {
+            Self::Bloom => table.set_bloom_filter(config.bits_per_key(), false),
+            Self::Ribbon => table.set_ribbon_filter(config.bits_per_key()),
+            Self::NoFilter | Self::Skipstone => {}
+        }
+        let bytes: usize = workload.present.iter().map(|key| key.len() + VALUE.len()).sum();
+        let mut options = Options::default();
+        options.create_if_missing(true);
+        options.set_compression_type(DBCompressionType::None);
+        options.set_write_buffer_size((bytes / 8).max(4 << 20));
+        options.set_target_file_size_base((bytes as u64 / 32).max(64 << 10));
+        options.set_max_bytes_for_level_base((bytes as u64 / 8).max(256 << 10));
+        options.set_block_based_table_factory(&table);
+        options
+    }
+
+    fn open(self, options: &Options, path: &Path, config: &Config) -> Result<Store> {
+        Ok(match self {
+            Self::Skipstone => Store::Gated(Db::open(options, path, config)?),
+            _ => Store::Stock(DB::open_cf_with_opts(
+                options,
+                path,
+                [(DEFAULT_COLUMN_FAMILY_NAME, options.clone())],
+            )?),
+        })
+    }
+}
+
+impl Store {
+    fn inner(&self) -> &DB {
+        match self {
+            Self::Stock(db) => db,
+            Self::Gated(db) => db,
+        }
+    }
+
+    fn count_found(&self, keys: &[&Vec<u8>], batched: bool) -> Result<usize> {
+        let family = self
+            .inner()
+            .cf_handle(DEFAULT_COLUMN_FAMILY_NAME)
+            .context("no default column family")?;
+        let mut found = 0;
+        if batched {
+            for batch in keys.chunks(BATCH) {
+                let values = match self {
+                    Self::Stock(db) => db.batched_multi_get_cf(&family, batch, false),
+                    Self::Gated(db) => db.batched_multi_get_cf(&family, batch, false),
+                };
+                for value in values {
+                    found += usize::from(value?.is_some());
+                }
+            }
+        } else {
+            for key in keys {
+                let value = match self {
+                    Self::Stock(db) => db.get_pinned(key),
+                    Self::Gated(db) => db.get_pinned(key),
+                };
+                found += usize::from(value?.is_some());
+            }
+        }
+        Ok(found)
+    }
+
+    /// Nanoseconds a key. Fails unless all keys are found, or none, as `present` says.
+    fn time(&self, keys: &[&Vec<u8>], present: bool, batched: bool) -> Result<f64> {
+        let start = Instant::now();
+        let found = self.count_found(keys, batched)?;
+        let elapsed = start.elapsed();
+        let expected = if present { keys.len() } else { 0 };
+        ensure!(found == expected, "found {found} keys where there should be {expected}");
+        Ok(elapsed.as_nanos() as f64 / keys.len() as f64)
+    }
+}
+
+/// The rows for no filter, RocksDB's Bloom, its Ribbon, and Skipstone.
+pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result<[Row; 4]> {
+    let absent: Vec<_> = workload.absent.iter().collect();
+    let present: Vec<_> = Workload::sample(&workload.present).step_by(4).collect();
+    let mut rows: [Row; 4] = Default::default();
+    let mut stores = Vec::new();
+    for (row, contender) in rows.iter_mut().zip([
+        Contender::NoFilter,
+        Contender::Bloom,
+        Contender::Ribbon,
+        Contender::Skipstone,
+    ]) {
+        row.name = contender.name(config);
+        let path = folder.join(stores.len().to_string());
+        let options = || contender.options(workload, config);
+        load(contender.open(&options(), &path, config)?.inner(), workload, &row.name)?;
+
+        let total = Db::open_for_read_only(&options(), &path, false, config)?.stats().total;
+        (row.tables, row.filter_bytes) = (total.tables, total.filter_bytes);
+
+        // RocksDB's statistics slow it down, so the blocks are counted apart from the timing.
+        let mut counting = options();
+        counting.enable_statistics();
+        let store = contender.open(&counting, &path, config)?;
+        let before = database::data_blocks_read(&counting);
+        store.time(&absent, false, false)?;
+        row.data_blocks_read = database::data_blocks_read(&counting) - before;
+        drop(store);
+        stores.push(contender.open(&options(), &path, config)?);
+    }
+
+    let bar = progress::bar("timing lookups", Some((ROUNDS * stores.len()) as u64));
+    let mut times: [[Vec<f64>; 3]; 4] = Default::default();
+    for _ in 0..ROUNDS {
+        for (store, [single, batched, found]) in stores.iter().zip(&mut times) {
+            single.push(store.time(&absent, false, false)?);
+            batched.push(store.time(&absent, false, true)?);
+            found.push(store.time(&present, true, false)?);
+            bar.inc(1);
+        }
+    }
+    for (row, times) in rows.iter_mut().zip(times) {
+        [row.absent_ns, row.absent_batch_ns, row.present_ns] = times.map(|mut rounds| {
+            rounds.sort_by(f64::total_cmp);
+            rounds[ROUNDS / 2]
+        });
+    }
+    Ok(rows)
+}
+
+/// Waiting for compaction after each flush gives every contender a tree of the same shape.
+fn load(db: &DB, workload: &Workload, name: &str) -> Result<()> {
+    let bar = progress::bar(format!("loading {name}"), Some(workload.keys() as u64));
+    for flush in workload.present.chunks(workload.keys().div_ceil(FLUSHES)) {
+        for keys in flush.chunks(1000) {
+            let mut batch = WriteBatch::default();
+            keys.iter().for_each(|key| batch.put(key, VALUE));
+            db.write_without_wal(batch)?;
+            bar.inc(keys.len() as u64);
+        }
+        db.flush()?;
+        db.wait_for_compact(&WaitForCompactOptions::default())?;
+    }
+    Ok(())
+}

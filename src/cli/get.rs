@@ -1,0 +1,131 @@
+//! `skipstone get`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
+use serde_json::json;
+
+use super::key_file::Keys;
+use super::output::{Output, count, escaped, shown};
+use super::{database, progress};
+use crate::{ColumnFamilyDescriptor, Config, Db, Error};
+
+/// A live writer may delete a table between our reading of its list and our opening of it.
+const OPEN_ATTEMPTS: usize = 10;
+
+/// Look keys up, read-only, and count the data blocks that it took
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone get seen.db https://example.org/
+  skipstone get seen.db --keys candidates.txt --json")]
+pub(super) struct Get {
+    /// The database's directory
+    db: PathBuf,
+
+    #[command(flatten)]
+    keys: Keys,
+
+    /// The column family
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_COLUMN_FAMILY_NAME)]
+    cf: String,
+}
+
+impl Get {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let (db, options) = self.open()?;
+        let family = db.cf_handle(&self.cf).context("the column family was not opened")?;
+        let before = database::data_blocks_read(&options);
+
+        let bar = progress::bar("looking up", None);
+        let (mut lookups, mut found, mut results) = (0, 0, Vec::new());
+        self.keys.for_each(|key, listed| {
+            let value = db.get_pinned_cf(&family, key);
+            let value = value.with_context(|| {
+                format!("cannot look up {} in {}", self.keys.show(key), shown(&self.db))
+            })?;
+            lookups += 1;
+            found += u64::from(value.is_some());
+            if listed {
+                results.push((self.keys.show(key), value.map(escaped)));
+            }
+            Ok(())
+        })?;
+        drop(bar);
+
+        let blocks = database::data_blocks_read(&options) - before;
+        let stats = db.stats();
+        database::warn_of_unusable_filters(&stats);
+        let (rejected, total) = (stats.gate.map_or(0, |gate| gate.rejected), stats.total);
+        if out.json {
+            let results: Vec<_> =
+                results.iter().map(|(key, value)| json!({ "key": key, "value": value })).collect();
+            return out.object(&json!({
+                "lookups": lookups,
+                "found": found,
+                "data_blocks_read": blocks,
+                "rejected_by_gate": rejected,
+                "reads_skipped": total.reads_skipped,
+                "false_positives": total.false_positives,
+                "results": results,
+            }));
+        }
+        for (key, value) in &results {
+            match value {
+                Some(value) => {
+                    out.line(format!("found   {key}\t{value}").trim_end_matches('\t'))?
+                }
+                None => out.line(format_args!("absent  {key}"))?,
+            }
+        }
+        out.table(
+            &[
+                ">lookups",
+                ">found",
+                ">rejected by the gate",
+                ">false positives",
+                ">data blocks read",
+            ],
+            [[lookups, found, rejected, total.false_positives, blocks].map(count).to_vec()],
+        )
+    }
+
+    fn open(&self) -> Result<(Db, Options)> {
+        let mut families = database::families(&self.db)?;
+        let names: Vec<_> = families.iter().map(|(name, _)| name.as_str()).collect();
+        let place = names.iter().position(|name| *name == self.cf);
+        let place = place.with_context(|| {
+            format!("{} has no column family {:?}, only {names:?}", shown(&self.db), self.cf)
+        })?;
+        // RocksDB counts data blocks at the cache, so there must be one.
+        let cache = "block_based_table_factory={no_block_cache=false;block_cache=1G}";
+        let mut options = families[place]
+            .1
+            .get_options_from_string(cache)
+            .with_context(|| format!("cannot read {}", shown(&self.db)))?;
+        options.enable_statistics();
+        families[place].1 = options.clone();
+        families.retain(|(name, _)| *name == self.cf || name == DEFAULT_COLUMN_FAMILY_NAME);
+
+        let mut attempts = 1;
+        loop {
+            let families = families
+                .iter()
+                .map(|(name, options)| ColumnFamilyDescriptor::new(name, options.clone()));
+            match Db::open_cf_descriptors_read_only(
+                &options,
+                &self.db,
+                families,
+                false,
+                &Config::default(),
+            ) {
+                Err(Error::Open { cause, .. })
+                    if cause.as_ref().contains("No such file") && attempts < OPEN_ATTEMPTS =>
+                {
+                    attempts += 1
+                }
+                db => return Ok((db?, options)),
+            }
+        }
+    }
+}

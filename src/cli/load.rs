@@ -1,0 +1,123 @@
+//! `skipstone load`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options, WaitForCompactOptions, WriteBatch};
+use serde_json::json;
+
+use super::key_file::KeyFile;
+use super::output::{Output, count, shown, size};
+use super::{database, progress};
+use crate::{ColumnFamilyDescriptor, Config, Db};
+
+const BATCH_BYTES: usize = 256 << 10;
+
+/// Write a file of keys into a database, flush, and wait for compaction
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone load seen.db urls.txt
+  skipstone load seen.db urls.txt --filter bloom:0.1% --rocksdb 'write_buffer_size=16M'")]
+pub(super) struct Load {
+    /// The database's directory, which is created if need be
+    db: PathBuf,
+
+    /// One key a line, and optionally a tab and a value (- for standard input)
+    file: PathBuf,
+
+    /// The filter for new tables, such as bloom:10, bloom:0.1% or stock:10
+    #[arg(long, value_name = "SPEC", default_value_t)]
+    filter: Config,
+
+    /// A RocksDB options string, applied over the options that the database last ran with
+    #[arg(long, value_name = "OPTIONS", default_value = "", hide_default_value = true)]
+    rocksdb: String,
+
+    /// The column family, which is created if need be
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_COLUMN_FAMILY_NAME)]
+    cf: String,
+
+    /// Keys are hex, with or without 0x
+    #[arg(long)]
+    hex: bool,
+}
+
+impl Load {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let expected = self.count_keys()?;
+        let mut file = KeyFile::open(&self.file, self.hex)?;
+        let mut entry = file.next_entry()?;
+        let db = self.open()?;
+        let family = db.cf_handle(&self.cf).context("the column family was not created")?;
+        let cannot_write = || format!("cannot write to {}", shown(&self.db));
+
+        let bar = progress::bar("loading", expected);
+        let (mut batch, mut keys, mut written) = (WriteBatch::default(), 0, 0);
+        while let Some((key, value)) = entry {
+            batch.put_cf(&family, key, value);
+            keys += 1;
+            if batch.size_in_bytes() >= BATCH_BYTES {
+                db.write(std::mem::take(&mut batch)).with_context(cannot_write)?;
+                written = keys;
+                bar.set_position(keys);
+            }
+            entry = file
+                .next_entry()
+                .with_context(|| format!("stopped after writing {written} keys"))?;
+        }
+        db.write(batch).with_context(cannot_write)?;
+        drop(bar);
+
+        let bar = progress::bar("flushing and compacting", None);
+        db.flush_cf(&family).with_context(cannot_write)?;
+        db.wait_for_compact(&WaitForCompactOptions::default()).with_context(cannot_write)?;
+        drop(bar);
+
+        let stats = db.stats();
+        database::warn_of_unusable_filters(&stats);
+        let (tables, filter_bytes) = (stats.total.tables, stats.total.filter_bytes);
+        if out.json {
+            return out
+                .object(&json!({ "keys": keys, "tables": tables, "filter_bytes": filter_bytes }));
+        }
+        out.table(
+            &[">keys loaded", ">tables", ">filters"],
+            [vec![count(keys), count(tables), size(filter_bytes)]],
+        )
+    }
+
+    /// Reads a regular file through once, so that a bad line is found before anything is written.
+    fn count_keys(&self) -> Result<Option<u64>> {
+        if self.file.as_os_str() == "-" || !self.file.is_file() {
+            return Ok(None);
+        }
+        let _bar = progress::bar("checking the keys", None);
+        let mut keys = 0;
+        KeyFile::open(&self.file, self.hex)?.for_each_key(|_| {
+            keys += 1;
+            Ok(())
+        })?;
+        Ok(Some(keys))
+    }
+
+    fn open(&self) -> Result<Db> {
+        let mut families = if database::is_database(&self.db) {
+            database::families(&self.db)?
+        } else {
+            Vec::new()
+        };
+        let mut options = match families.iter().position(|(name, _)| *name == self.cf) {
+            Some(place) => families.swap_remove(place).1,
+            None => families.first().map(|(_, options)| options.clone()).unwrap_or_default(),
+        };
+        let mut options: Options = options
+            .get_options_from_string(&self.rocksdb)
+            .with_context(|| format!("cannot use --rocksdb '{}'", self.rocksdb))?;
+        options.create_if_missing(true);
+        options.create_missing_column_families(true);
+        families.push((self.cf.clone(), options.clone()));
+        let families =
+            families.into_iter().map(|(name, options)| ColumnFamilyDescriptor::new(name, options));
+        Ok(Db::open_cf_descriptors(&options, &self.db, families, &self.filter)?)
+    }
+}

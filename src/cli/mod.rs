@@ -1,0 +1,60 @@
+//! The command line: one file a command, with parsing and printing only.
+
+mod bench;
+mod database;
+mod get;
+mod key_file;
+mod load;
+mod output;
+mod progress;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::output::Output;
+
+/// Checksummed per-table filters for RocksDB, and what they are worth.
+#[derive(Parser)]
+#[command(name = "skipstone", version)]
+#[command(after_help = "Exit status: 0 done, 1 damage found, 2 could not do it.")]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print one JSON object in place of a table
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Load(load::Load),
+    Get(get::Get),
+    Bench(bench::Bench),
+}
+
+/// Runs the `skipstone` command with this process's arguments. Not part of the stable API.
+pub fn run() -> ExitCode {
+    let line = CommandLine::parse();
+    let mut out = Output::new(line.json);
+    let outcome = match line.command {
+        Command::Load(command) => command.run(&mut out),
+        Command::Get(command) => command.run(&mut out),
+        Command::Bench(command) => command.run(&mut out),
+    };
+    match outcome.and(out.flush()) {
+        Err(error) if !is_closed_pipe(&error) => {
+            output::complain("error", format_args!("{error:#}"));
+            ExitCode::from(2)
+        }
+        _ => out.exit_code(),
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
