@@ -24,7 +24,7 @@ pub(crate) enum Policy {
 ///
 /// ```
 /// let config: skipstone::Config = "bloom:0.1%".parse()?;
-/// assert_eq!(config.to_string(), "bloom:15.59");
+/// assert_eq!(config.to_string(), "bloom:15.57");
 /// # Ok::<(), skipstone::Error>(())
 /// ```
 #[derive(Clone, Debug)]

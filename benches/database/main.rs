@@ -1,1 +1,82 @@
-fn main() {}
+//! Whole databases, beside stock RocksDB. Name sections on the command line to run only those.
+//! The databases stay in `target/tmp/databases` for the next run, and `writes` makes them afresh.
+
+mod concurrency;
+mod lookups;
+mod store;
+#[path = "../timing/mod.rs"]
+mod timing;
+
+use store::{Contender, Filtering, STANDARD, Workload, gate, stock};
+use timing::{Rounds, time, wanted};
+
+fn main() {
+    let again = Contender { note: "again", ..stock() };
+    let shim: Contender = Filtering::Shim("bloom:10".parse().unwrap()).into();
+    let ours = [gate("bloom:10"), gate("bloom:16")];
+    let with_stock = [&[stock()][..], &ours].concat();
+    let all = [&[stock(), again, shim, gate("stock:10")][..], &ours].concat();
+
+    let section = |name: &str, usual: bool, run: &dyn Fn()| {
+        if wanted(name, usual) {
+            println!("\n## {name}");
+            run();
+        }
+    };
+    section("floor", true, &cache_miss);
+    section("writes", true, &|| writes(&[&all[..3], &ours].concat()));
+    section("reads", true, &|| {
+        lookups::speed(STANDARD, &all, 200_000);
+        lookups::other_reads(STANDARD, &all);
+    });
+    section("costs", true, &|| {
+        lookups::costs(STANDARD, &[&[Filtering::None.into()][..], &with_stock].concat());
+    });
+    section("threads", true, &|| {
+        concurrency::two_readers(STANDARD, &with_stock);
+        concurrency::during_writes(STANDARD, &with_stock);
+    });
+    section("large", true, &|| {
+        let large = |contender: Contender| Contender {
+            partitioned: true,
+            cache_filters: true,
+            cache_bytes: 256 << 20,
+            max_open_files: 64,
+            ..contender
+        };
+        lookups::speed(STANDARD, &[stock(), gate("stock:10"), gate("bloom:10")].map(large), 20_000);
+    });
+    section("direct", true, &|| {
+        let direct = |contender: &Contender| Contender { direct_io: true, ..contender.clone() };
+        lookups::speed(STANDARD, &with_stock.iter().map(direct).collect::<Vec<_>>(), 20_000);
+    });
+    section("1m", true, &|| {
+        let workload = Workload { keys: 1_000_000, flush_every: 40_000, ..STANDARD };
+        lookups::speed(workload, &with_stock, 200_000);
+    });
+    section("100m", false, &|| {
+        let workload =
+            Workload { keys: 100_000_000, value_len: 4, flush_every: 1_000_000, ..STANDARD };
+        lookups::speed(workload, &with_stock, 200_000);
+    });
+}
+
+fn writes(contenders: &[Contender]) {
+    let (puts, whole) = store::load(STANDARD, contenders);
+    // Compaction falls in few turns, so these are averaged in runs of 25 before they are compared.
+    let mean = |turns: &[f64]| turns.iter().sum::<f64>() / turns.len() as f64;
+    let whole = whole.iter().map(|turns| Rounds(turns.0.chunks(25).map(mean).collect())).collect();
+    lookups::print_races(contenders, &[("put", puts), ("with flush and compaction", whole)]);
+}
+
+/// The floor under any lookup: one load that misses the cache and depends on the one before.
+fn cache_miss() {
+    for bytes in [12 << 20, 1 << 30] {
+        let mut next: Vec<[usize; 8]> = (0..bytes / 64).map(|line| [line; 8]).collect();
+        let mut rng = fastrand::Rng::with_seed(1);
+        // Sattolo's shuffle, which leaves one cycle through every line.
+        (1..next.len()).rev().for_each(|line| next.swap(line, rng.usize(0..line)));
+        let chase = || _ = std::hint::black_box((0..4_000_000).fold(0, |line, _| next[line][0]));
+        println!("one miss in {} MiB: {:.0} ns", bytes >> 20, time(4_000_000, chase));
+    }
+}

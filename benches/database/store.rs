@@ -1,0 +1,273 @@
+//! The contenders, and the databases that they are raced on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options,
+    WaitForCompactOptions,
+};
+use skipstone::{Config, Db, Filters, Stats};
+use tempfile::TempDir;
+
+use crate::timing::{Key, Rounds, interleave, key, time};
+
+pub const BATCH: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub keys: u64,
+    pub value_len: usize,
+    /// Waiting for compaction after this many keys gives every contender a tree of the same shape.
+    pub flush_every: u64,
+    pub compression: DBCompressionType,
+}
+
+pub const STANDARD: Workload = Workload {
+    keys: 10_000_000,
+    value_len: 100,
+    flush_every: 80_000,
+    compression: DBCompressionType::None,
+};
+
+#[derive(Clone)]
+pub enum Filtering {
+    None,
+    Bloom(f64),
+    Ribbon(f64),
+    /// The policy and the table shim, with no gate.
+    Shim(Config),
+    Gate(Config),
+}
+
+#[derive(Clone)]
+pub struct Contender {
+    pub filtering: Filtering,
+    /// Sets apart two contenders that differ in nothing else.
+    pub note: &'static str,
+    pub partitioned: bool,
+    pub cache_filters: bool,
+    pub cache_bytes: usize,
+    pub max_open_files: i32,
+    pub direct_io: bool,
+}
+
+impl From<Filtering> for Contender {
+    fn from(filtering: Filtering) -> Self {
+        Self {
+            filtering,
+            note: "",
+            partitioned: false,
+            cache_filters: false,
+            cache_bytes: 32 << 20,
+            max_open_files: -1,
+            direct_io: false,
+        }
+    }
+}
+
+pub fn stock() -> Contender {
+    Filtering::Bloom(10.0).into()
+}
+
+pub fn gate(setting: &str) -> Contender {
+    Filtering::Gate(setting.parse().unwrap()).into()
+}
+
+impl Contender {
+    pub fn name(&self) -> String {
+        let name = match &self.filtering {
+            Filtering::None => "no filter".to_owned(),
+            Filtering::Bloom(bits) => format!("RocksDB Bloom {bits}"),
+            Filtering::Ribbon(bits) => format!("RocksDB Ribbon {bits}"),
+            Filtering::Shim(config) => format!("`install`, `{config}`"),
+            Filtering::Gate(config) => format!("`Db`, `{config}`"),
+        };
+        if self.note.is_empty() { name } else { format!("{name}, {}", self.note) }
+    }
+
+    /// Contenders that write the same tables share a folder, which lasts from run to run.
+    fn folder(&self, workload: Workload) -> PathBuf {
+        let filter = match &self.filtering {
+            Filtering::None => "none".to_owned(),
+            Filtering::Bloom(bits) => format!("stock:{bits}"),
+            Filtering::Ribbon(bits) => format!("ribbon:{bits}"),
+            Filtering::Shim(config) | Filtering::Gate(config) => config.to_string(),
+        };
+        let Workload { keys, compression, .. } = workload;
+        let form = if self.partitioned { "partitioned" } else { "whole" };
+        scratch_root().join(format!("{keys}-{compression:?}-{filter}-{form}"))
+    }
+
+    /// Each call makes a fresh block cache.
+    pub fn options(&self, workload: Workload) -> Options {
+        let mut table = BlockBasedOptions::default();
+        match self.filtering {
+            Filtering::Bloom(bits) => table.set_bloom_filter(bits, false),
+            Filtering::Ribbon(bits) => table.set_ribbon_filter(bits),
+            _ => {}
+        }
+        if self.partitioned {
+            table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+            table.set_partition_filters(true);
+        }
+        table.set_cache_index_and_filter_blocks(self.cache_filters);
+        table.set_block_cache(&Cache::new_lru_cache(self.cache_bytes));
+        let mut options = Options::default();
+        options.create_if_missing(true);
+        options.set_compression_type(workload.compression);
+        options.set_write_buffer_size(16 << 20);
+        options.set_target_file_size_base(16 << 20);
+        options.set_max_bytes_for_level_base(64 << 20);
+        options.set_max_open_files(self.max_open_files);
+        options.set_use_direct_reads(self.direct_io);
+        options.set_block_based_table_factory(&table);
+        options
+    }
+
+    pub fn open_at(&self, mut options: Options, path: &Path) -> Store {
+        let plain = |options: &Options| {
+            DB::open_cf_with_opts(options, path, [("default", options.clone())]).unwrap()
+        };
+        let engine = match &self.filtering {
+            Filtering::Gate(config) => Engine::Gated(Db::open(&options, path, config).unwrap()),
+            Filtering::Shim(config) => {
+                let filters = skipstone::install(&mut options, config).unwrap();
+                Engine::Plain(plain(&options), Some(filters))
+            }
+            _ => Engine::Plain(plain(&options), None),
+        };
+        Store { engine, _folder: None }
+    }
+
+    /// A copy of this contender's database, which is loaded first if need be.
+    pub fn copy(&self, workload: Workload) -> TempDir {
+        let base = self.folder(workload);
+        if !base.exists() {
+            load(workload, std::slice::from_ref(self));
+        }
+        let copy = tempfile::tempdir_in(scratch_root()).unwrap();
+        for entry in fs::read_dir(base).unwrap().map(Result::unwrap) {
+            let (from, to) = (entry.path(), copy.path().join(entry.file_name()));
+            if from.extension().is_some_and(|extension| extension == "sst") {
+                fs::hard_link(from, to).unwrap();
+            } else {
+                fs::copy(from, to).unwrap();
+            }
+        }
+        copy
+    }
+
+    pub fn open(&self, workload: Workload) -> Store {
+        self.open_copy(self.options(workload), self.copy(workload))
+    }
+
+    pub fn open_copy(&self, options: Options, copy: TempDir) -> Store {
+        let store = self.open_at(options, copy.path());
+        Store { _folder: Some(copy), ..store }
+    }
+}
+
+fn scratch_root() -> PathBuf {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("databases");
+    fs::create_dir_all(&root).unwrap();
+    root
+}
+
+/// Loads each contender afresh, in turns of one flush. Gives the nanoseconds a key of each turn,
+/// for the puts alone and then with the flush and compaction.
+pub fn load(workload: Workload, contenders: &[Contender]) -> (Vec<Rounds>, Vec<Rounds>) {
+    let folders: Vec<_> =
+        contenders.iter().map(|_| tempfile::tempdir_in(scratch_root()).unwrap()).collect();
+    let stores: Vec<_> = std::iter::zip(contenders, &folders)
+        .map(|(contender, folder)| contender.open_at(contender.options(workload), folder.path()))
+        .collect();
+    let mut puts = vec![Rounds::default(); stores.len()];
+    let turns = (workload.keys / workload.flush_every) as usize;
+    let whole = interleave(turns, stores.len(), |contender, turn| {
+        let first = turn as u64 * workload.flush_every;
+        let keys: Vec<_> = (first..first + workload.flush_every).map(key).collect();
+        let db = stores[contender].inner();
+        time(keys.len(), || {
+            puts[contender].0.push(time(keys.len(), || {
+                keys.iter().for_each(|key| db.put(key, &value(key)[..workload.value_len]).unwrap());
+            }));
+            db.flush().unwrap();
+            db.wait_for_compact(&WaitForCompactOptions::default()).unwrap();
+        })
+    });
+    drop(stores);
+    for (contender, folder) in contenders.iter().zip(folders) {
+        _ = fs::remove_dir_all(contender.folder(workload));
+        fs::rename(folder.keep(), contender.folder(workload)).unwrap();
+    }
+    (puts, whole)
+}
+
+/// Compresses to about half.
+pub fn value(key: &Key) -> [u8; 100] {
+    let mut value = [b'v'; 100];
+    fastrand::Rng::with_seed(twox_hash::XxHash3_64::oneshot(key)).fill(&mut value[..40]);
+    value
+}
+
+enum Engine {
+    Plain(DB, Option<Filters>),
+    Gated(Db),
+}
+
+pub struct Store {
+    engine: Engine,
+    _folder: Option<TempDir>,
+}
+
+impl Store {
+    pub fn inner(&self) -> &DB {
+        match &self.engine {
+            Engine::Plain(db, _) => db,
+            Engine::Gated(db) => db,
+        }
+    }
+
+    pub fn stats(&self) -> Option<Stats> {
+        match &self.engine {
+            Engine::Plain(_, filters) => filters.as_ref().map(Filters::stats),
+            Engine::Gated(db) => Some(db.stats()),
+        }
+    }
+
+    /// How many of `keys` are found, one at a time.
+    pub fn get(&self, keys: &[Key]) -> usize {
+        let found = |key: &&Key| match &self.engine {
+            Engine::Plain(db, _) => db.get_pinned(key).unwrap().is_some(),
+            Engine::Gated(db) => db.get_pinned(key).unwrap().is_some(),
+        };
+        keys.iter().filter(found).count()
+    }
+
+    pub fn get_in_batches(&self, keys: &[Key]) -> usize {
+        let family = self.inner().cf_handle("default").unwrap();
+        let read = |batch: &[Key]| match &self.engine {
+            Engine::Plain(db, _) => db.batched_multi_get_cf(&family, batch, false),
+            Engine::Gated(db) => db.batched_multi_get_cf(&family, batch, false),
+        };
+        keys.chunks(BATCH).flat_map(read).filter(|value| value.as_ref().unwrap().is_some()).count()
+    }
+
+    /// Tables, and sorted runs.
+    pub fn shape(&self) -> (usize, usize) {
+        let mut levels: Vec<_> =
+            self.inner().live_files().unwrap().iter().map(|file| file.level).collect();
+        let tables = levels.len();
+        levels.sort_unstable();
+        levels.dedup_by(|a, b| a == b && *a != 0);
+        (tables, levels.len())
+    }
+
+    pub fn filter_bytes(&self) -> u64 {
+        let properties = self.inner().property_value("rocksdb.aggregated-table-properties");
+        let properties = properties.unwrap().unwrap();
+        let after = properties.split("filter block size=").nth(1).unwrap();
+        after.split(';').next().unwrap().parse().unwrap()
+    }
+}

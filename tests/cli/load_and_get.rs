@@ -1,0 +1,97 @@
+//! `load`, `get` and `bench`, and the key files that they read.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::{Shell, damage_filter, text};
+
+#[test]
+fn loaded_keys_are_found_and_absent_ones_skip_the_disk() {
+    let shell = Shell::new();
+    assert_eq!(shell.json("load db stored.txt --filter bloom:10")["keys"], 5000);
+    let before = shell.contents("db");
+    let stored = shell.json("get db --keys stored.txt");
+    assert_eq!([&stored["lookups"], &stored["found"], &stored["data_blocks_read"]], [5000; 3]);
+    let absent = shell.json("get db --keys absent.txt");
+    assert_eq!(absent["found"], 0);
+    assert!((10..100).contains(&absent["data_blocks_read"].as_u64().unwrap()), "{absent}");
+    assert!(shell.contents("db") == before, "get changed the database");
+}
+
+#[test]
+fn a_key_file_gives_the_same_keys_however_it_was_saved() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let files = [
+        "a b\tone\nÉ\n".into(),
+        "\u{feff}a b\tone\r\n\r\nÉ".into(),
+        utf16("\u{feff}a b\tone\r\nÉ\r\n"),
+    ];
+    for file in files {
+        let shell = Shell::new();
+        shell.write("keys.txt", file);
+        assert_eq!(shell.json("load db keys.txt")["keys"], 2);
+        let results = json!([
+            { "key": "0x612062", "value": "one" },
+            { "key": "0xC389", "value": "" },
+            { "key": "0x61", "value": null },
+        ]);
+        assert_eq!(shell.json("get db --hex 612062 0xc389 61")["results"], results);
+    }
+}
+
+#[test]
+fn bytes_that_are_not_text_pass_through_and_are_printed_escaped() {
+    let shell = Shell::new();
+    shell.write("keys.txt", b"\xff\x1b[2J\t\x07\n");
+    shell.run("load db keys.txt --cf odd");
+    assert!(shell.run("get db --cf odd --keys keys.txt --list").contains("\\xff\\x1b[2J\t\\x07"));
+    shell.refuses("get db a --cf even", &["even", "odd"]);
+}
+
+#[test]
+fn bad_input_is_refused_by_name_and_writes_nothing() {
+    let shell = Shell::new();
+    shell.write("hex.txt", "0x00\n\nxyz\n");
+    shell.write("mac.txt", "a\rb\r");
+    shell.refuses("load db hex.txt --hex", &["hex.txt, line 3"]);
+    shell.refuses("load db mac.txt", &["mac.txt", "CR"]);
+    shell.refuses("load db missing.txt", &["missing.txt", "No such file"]);
+    shell.refuses("load db stored.txt --rocksdb colour=red", &["colour"]);
+    assert!(
+        text(&shell.exits(2, "load db stored.txt --filter bloom:0").stderr).contains("bloom:10")
+    );
+    shell.refuses("get db a", &["db", "No such file"]);
+    shell.refuses("get . a", &["not a RocksDB database"]);
+    assert!(!shell.path("db").exists());
+}
+
+#[test]
+fn a_damaged_filter_is_a_warning_and_hides_no_key() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt");
+    damage_filter(&shell.tables("db")[0]);
+    let output = shell.exits(0, "get db --keys stored.txt --json");
+    assert!(text(&output.stdout).contains("\"found\":5000"));
+    assert!(text(&output.stderr).contains(".sst") && text(&output.stderr).contains("damaged"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt");
+    let mut command = shell.command("get db --keys stored.txt --list");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
+}
+
+#[test]
+fn bench_shows_the_reads_that_each_filter_saves() {
+    let report = Shell::new().json("bench stored.txt");
+    let rows = report["rows"].as_array().unwrap();
+    let blocks: Vec<_> = rows.iter().map(|row| row["data_blocks_read"].as_u64().unwrap()).collect();
+    assert_eq!(blocks.len(), 4);
+    assert!(blocks[0] > 4900 && blocks[1..].iter().all(|&read| read < blocks[0] / 30), "{report}");
+}

@@ -1,0 +1,86 @@
+//! A reader written from `format-spec.md` alone. It shares no code with the crate, not even the
+//! hash or the checksum.
+
+use twox_hash::XxHash3_64;
+
+const PATTERNS: [u16; 16] = [
+    0x0001, 0x0003, 0x000b, 0x0053, 0x0127, 0x0167, 0x053b, 0x06b7, 0x0b77, 0x0ddf, 0x1b7f, 0x2eff,
+    0x2fff, 0x3fff, 0x7fff, 0xffff,
+];
+const PICKERS: [u32; 8] = [
+    0x6a09e667, 0xbb67ae85, 0x3c6ef373, 0xa54ff53b, 0x510e527f, 0x9b05688d, 0x1f83d9ab, 0x5be0cd19,
+];
+
+fn crc32(bytes: &[u8]) -> u32 {
+    let step = |crc: u32, _| (crc >> 1) ^ if crc & 1 == 1 { 0xedb8_8320 } else { 0 };
+    !bytes.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), step))
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+fn scale(value: u64, range: u64) -> u64 {
+    ((u128::from(value) * u128::from(range)) >> 64) as u64
+}
+
+pub struct Block<'a> {
+    payload: &'a [u8],
+    descriptor: &'a [u8],
+}
+
+impl<'a> Block<'a> {
+    /// `None` means that the reader must answer "maybe" to everything.
+    pub fn read(bytes: &'a [u8]) -> Option<Self> {
+        let sealed = bytes.strip_suffix(b"\0SKIP")?;
+        let (covered, checksum) = sealed.split_at_checked(sealed.len().checked_sub(4)?)?;
+        let (payload, descriptor) = covered.split_at(covered.len().checked_sub(32)?);
+        let known = u64::from(crc32(covered)) == number(checksum)
+            && descriptor[31] == 1
+            && descriptor[29] == 1
+            && descriptor[28] < 4
+            && number(&descriptor[22..28]) == 0;
+        let block = Self { payload, descriptor };
+        let fits = match descriptor[30] {
+            1 => block.bloom_fits(),
+            _ => false,
+        };
+        (known && fits).then_some(block)
+    }
+
+    pub fn entries(&self) -> u64 {
+        number(&self.descriptor[8..16])
+    }
+
+    pub fn may_hold_key(&self, key: &[u8]) -> bool {
+        self.descriptor[28] & 1 == 0 || self.probe(key)
+    }
+
+    pub fn may_hold_prefix(&self, prefix: &[u8]) -> bool {
+        self.descriptor[28] & 2 == 0 || self.probe(prefix)
+    }
+
+    fn probe(&self, entry: &[u8]) -> bool {
+        let multiplier = XxHash3_64::oneshot(&self.descriptor[..8]) | 1;
+        self.bloom_probe(XxHash3_64::oneshot(entry).wrapping_mul(multiplier))
+    }
+
+    fn bloom_fits(&self) -> bool {
+        let lines = number(&self.descriptor[16..20]);
+        let (probes, folds) = (self.descriptor[20], self.descriptor[21]);
+        (1..1 << 26).contains(&lines)
+            && (1..=16).contains(&probes)
+            && folds <= 26
+            && self.payload.len() as u64 == lines.div_ceil(1 << folds) * 64
+    }
+
+    fn bloom_probe(&self, x: u64) -> bool {
+        let line = (scale(x, number(&self.descriptor[16..20])) >> self.descriptor[21]) as usize;
+        let lanes = PATTERNS[self.descriptor[20] as usize - 1].rotate_right((x >> 32) as u32 % 16);
+        (0..16).filter(|lane| lanes >> lane & 1 == 1).all(|lane| {
+            let product = (x as u32).wrapping_mul(PICKERS[lane % 8]);
+            let bit = if lane < 8 { product >> 27 } else { product >> 22 & 31 };
+            number(&self.payload[line * 64 + lane * 4..][..4]) >> bit & 1 == 1
+        })
+    }
+}

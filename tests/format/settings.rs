@@ -1,0 +1,32 @@
+//! A setting is refused when it is made, or else it works.
+
+use skipstone::Config;
+
+use crate::{LAYOUTS, filter_of, key};
+
+#[test]
+fn impossible_settings_are_refused_with_an_example() {
+    let sizes = ["", "0", "0.99", "-1", "41", "NaN", "inf", "ten", "0%", "100%", "-1%", "1e-12%"];
+    let sized =
+        LAYOUTS.iter().chain(&["stock"]).flat_map(|name| sizes.map(|n| format!("{name}:{n}")));
+    for setting in sized.chain(["", "bloom", "cuckoo:10", ":10"].map(String::from)) {
+        let message = setting.parse::<Config>().unwrap_err().to_string();
+        assert!(message.contains(&format!("{setting:?}")) && message.contains("bloom:10"));
+    }
+    assert!(Config::bloom(f64::NAN).is_err() && Config::bloom_with_fp_rate(1.0).is_err());
+}
+
+#[test]
+fn settings_at_the_limits_build_and_print_as_they_parse() {
+    for layout in LAYOUTS {
+        for size in ["1", "32", "7.25", "99.9%", "0.0001%"] {
+            let config: Config = format!("{layout}:{size}").parse().unwrap();
+            let again: Config = config.to_string().parse().unwrap();
+            assert_eq!(again.bits_per_key(), config.bits_per_key());
+            let filter = filter_of(&config.to_string(), 20_000);
+            assert!((0..20_000).all(|index| filter.may_contain(key(index))));
+            let bits = filter.as_bytes().len() as f64 * 8.0 / 20_000.0;
+            assert!((0.99..1.06).contains(&(bits / config.bits_per_key())), "{config}: {bits}");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Keys, options and measurements that many tests share.
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, DB, DBCompressionType, Options, SstFileWriter,
+};
+use skipstone::{Config, Db, GateStats};
+use tempfile::TempDir;
+
+/// Stored keys are even and absent ones odd, so that key ranges alone rule nothing out.
+pub fn stored(index: u32) -> String {
+    format!("key{:08}", index * 2)
+}
+
+pub fn absent(index: u32) -> String {
+    format!("key{:08}", index * 2 + 1)
+}
+
+pub fn folder() -> TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+pub fn config(setting: &str) -> Config {
+    setting.parse().unwrap()
+}
+
+pub fn bloom() -> Config {
+    config("bloom:10")
+}
+
+pub fn options_with(tune: impl FnOnce(&mut BlockBasedOptions)) -> Options {
+    let mut table = BlockBasedOptions::default();
+    tune(&mut table);
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.create_missing_column_families(true);
+    options.set_compression_type(DBCompressionType::None);
+    options.set_max_file_opening_threads(1);
+    options.set_block_based_table_factory(&table);
+    options
+}
+
+pub fn options() -> Options {
+    options_with(|_| {})
+}
+
+pub fn partitioned(table: &mut BlockBasedOptions) {
+    table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+    table.set_partition_filters(true);
+    table.set_block_size(256);
+    table.set_metadata_block_size(256);
+}
+
+/// Writes one table.
+pub fn flush_keys(db: &DB, indices: impl IntoIterator<Item = u32>) {
+    indices.into_iter().for_each(|index| db.put(stored(index), "value").unwrap());
+    db.flush().unwrap();
+}
+
+/// Writes a table for ingestion.
+pub fn write_table(options: &Options, path: &Path, indices: Range<u32>) {
+    let mut writer = SstFileWriter::create(options);
+    writer.open(path).unwrap();
+    indices.for_each(|index| writer.put(stored(index), "value").unwrap());
+    writer.finish().unwrap();
+}
+
+pub fn table_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut tables: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "sst")).collect();
+    tables.sort();
+    tables
+}
+
+/// RocksDB's own count of the blocks that `work` visited on this thread, cached or not.
+pub fn blocks_visited(work: impl FnOnce()) -> u64 {
+    set_perf_stats(PerfStatsLevel::EnableCount);
+    let mut context = PerfContext::default();
+    context.reset();
+    work();
+    context.metric(PerfMetric::BlockReadCount) + context.metric(PerfMetric::BlockCacheHitCount)
+}
+
+/// Checks that the first `count` stored keys are found and no absent one is. Returns the blocks that
+/// the absent ones cost.
+pub fn check_keys(count: u32, has: impl Fn(&str) -> bool) -> u64 {
+    (0..count).for_each(|index| assert!(has(&stored(index)), "lost {}", stored(index)));
+    blocks_visited(|| (0..count).for_each(|index| assert!(!has(&absent(index)))))
+}
+
+/// The same, and that filters saved nearly all of the reads.
+#[track_caller]
+pub fn assert_filtered(count: u32, has: impl Fn(&str) -> bool) {
+    let blocks = check_keys(count, has);
+    assert!(blocks < u64::from(count) / 8, "{count} absent keys visited {blocks} blocks");
+}
+
+pub fn plain(db: &DB) -> impl Fn(&str) -> bool {
+    |key| db.get(key).unwrap().is_some()
+}
+
+pub fn gated(db: &Db) -> impl Fn(&str) -> bool {
+    |key| db.get(key).unwrap().is_some()
+}
+
+/// Also brings the gate up to date.
+pub fn gate_stats(db: &Db) -> GateStats {
+    db.stats().gate.unwrap()
+}
+
+/// Checks every answer, and that the gate itself rejected nearly all of the absent keys.
+#[track_caller]
+pub fn assert_gated(db: &Db, count: u32, has: impl Fn(&str) -> bool) {
+    let before = gate_stats(db).rejected;
+    check_keys(count, has);
+    let rejected = gate_stats(db).rejected - before;
+    assert!(rejected > u64::from(count) * 9 / 10, "rejected {rejected} of {count}: {}", db.stats());
+}
+
+/// Where the first Bloom block of ours lies in a table's bytes.
+pub fn bloom_block(table: &[u8]) -> Range<usize> {
+    let end = table.windows(5).position(|window| window == b"\0SKIP").unwrap() + 5;
+    let lines = u32::from_le_bytes(table[end - 25..end - 21].try_into().unwrap());
+    end - 41 - 64 * lines as usize..end
+}

@@ -1,0 +1,239 @@
+//! `Db`: every way that a key can arrive, and every way to ask for it.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use rocksdb::backup::{BackupEngine, BackupEngineOptions, RestoreOptions};
+use rocksdb::checkpoint::Checkpoint;
+use rocksdb::{DB, Env, MemtableFactory, ReadOptions};
+use skipstone::{ColumnFamilyDescriptor, Db};
+
+use crate::fixture::*;
+
+/// Half of the keys are in a table, and half in the memtable.
+fn half_flushed(folder: &tempfile::TempDir) -> Db {
+    let db = Db::open(&options(), folder, &bloom()).unwrap();
+    flush_keys(&db, (0..1000).step_by(2));
+    (1..1000).step_by(2).for_each(|index| db.put(stored(index), "value").unwrap());
+    db
+}
+
+#[test]
+fn every_form_of_read_is_gated() {
+    fn found<T>(result: Result<Option<T>, rocksdb::Error>) -> bool {
+        result.unwrap().is_some()
+    }
+    let (folder, how) = (folder(), ReadOptions::default());
+    let db = half_flushed(&folder);
+    let cf = db.cf_handle("default").unwrap();
+    let reads: [&dyn Fn(&str) -> bool; 14] = [
+        &|key| found(db.get(key)),
+        &|key| found(db.get_opt(key, &how)),
+        &|key| found(db.get_cf(&cf, key)),
+        &|key| found(db.get_cf_opt(&cf, key, &how)),
+        &|key| found(db.get_pinned(key)),
+        &|key| found(db.get_pinned_opt(key, &how)),
+        &|key| found(db.get_pinned_cf(&cf, key)),
+        &|key| found(db.get_pinned_cf_opt(&cf, key, &how)),
+        &|key| found(db.multi_get([&stored(1), key]).remove(1)),
+        &|key| found(db.multi_get_opt([key, &stored(1)], &how).remove(0)),
+        &|key| found(db.multi_get_cf([(&cf, key)]).remove(0)),
+        &|key| found(db.multi_get_cf_opt([(&cf, key)], &how).remove(0)),
+        &|key| found(db.batched_multi_get_cf(&cf, [&stored(2), key], false).remove(1)),
+        &|key| found(db.batched_multi_get_cf_opt(&cf, [key], true, &how).remove(0)),
+    ];
+    reads.into_iter().for_each(|read| assert_gated(&db, 1000, read));
+    let guesses: [&dyn Fn(&str) -> bool; 7] = [
+        &|key| db.key_may_exist(key),
+        &|key| db.key_may_exist_opt(key, &how),
+        &|key| db.key_may_exist_cf(&cf, key),
+        &|key| db.key_may_exist_cf_opt(&cf, key, &how),
+        &|key| db.key_may_exist_cf_opt_value(&cf, key, &how).0,
+        &|key| db.keys_may_exist(&[key])[0],
+        &|key| db.keys_may_exist_cf(&cf, &[key])[0],
+    ];
+    for guess in guesses {
+        assert_gated(&db, 1000, |key| guess(key) && plain(&db)(key));
+    }
+}
+
+#[test]
+fn the_filters_only_batch_touches_no_block() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    let keys: Vec<_> = (0..1000).flat_map(|index| [stored(index), absent(index)]).collect();
+    let mut answers = Vec::new();
+    assert_eq!(blocks_visited(|| answers = db.keys_may_exist(&keys)), 0);
+    assert!(answers.iter().step_by(2).all(|&maybe| maybe));
+    assert!(answers.iter().filter(|&&maybe| maybe).count() < 1040);
+}
+
+struct Counting;
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are the ones that this needs.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn an_absent_key_allocates_nothing() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    let keys: Vec<_> = (0..1000).map(absent).collect();
+    assert_gated(&db, 1000, gated(&db));
+    let before = ALLOCATIONS.get();
+    keys.iter().for_each(|key| assert_eq!(db.get(key), Ok(None)));
+    assert_eq!(ALLOCATIONS.get(), before);
+}
+
+#[test]
+fn keys_replayed_from_the_log_are_found() {
+    let folder = folder();
+    drop(half_flushed(&folder));
+    let db = Db::open_for_read_only(&options(), &folder, false, &bloom()).unwrap();
+    assert_gated(&db, 1000, gated(&db));
+    let unflushed = options().get_options_from_string("avoid_flush_during_recovery=true").unwrap();
+    for options in [unflushed, options()] {
+        let db = Db::open(&options, &folder, &bloom()).unwrap();
+        assert_gated(&db, 1000, gated(&db));
+    }
+}
+
+#[test]
+fn ingested_keys_are_found_with_a_filter_or_without() {
+    let folder = folder();
+    let db = Db::open(&options(), folder.path().join("db"), &bloom()).unwrap();
+    let (file, mut filtered) = (folder.path().join("outside"), options());
+    skipstone::install(&mut filtered, &bloom()).unwrap();
+    write_table(&filtered, &file, 0..1000);
+    DB::ingest_external_file(&db, vec![&file]).unwrap();
+    check_keys(1000, gated(&db));
+    assert!(db.ingest_external_file(vec![folder.path().join("missing")]).is_err());
+    assert_gated(&db, 1000, gated(&db));
+
+    write_table(&options(), &file, 1000..1501);
+    db.ingest_external_file(vec![&file]).unwrap();
+    check_keys(1500, gated(&db));
+    assert_eq!(gate_stats(&db).stood_aside.unfiltered_table, 1000);
+    assert_gated(&db, 1000, gated(&db));
+}
+
+#[test]
+fn a_table_factory_replaced_while_open_loses_no_key() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    db.set_options(&[("block_based_table_factory", "{filter_policy=ribbonfilter:10}")]).unwrap();
+    db.set_options(&[("write_buffer_size", "1000000")]).unwrap();
+    check_keys(1000, gated(&db));
+    flush_keys(&db, 1000..2000);
+    assert_gated(&db, 2000, gated(&db));
+    assert!(db.stats().warnings[0].contains("without Skipstone"));
+}
+
+#[test]
+#[cfg_attr(feature = "multi-threaded-cf", expect(unused_mut, reason = "create_cf takes &self"))]
+fn column_families_come_and_go_while_open() {
+    let folder = folder();
+    let mut db = Db::open_cf(&options(), &folder, ["first"], &bloom()).unwrap();
+    for round in 1..4 {
+        db.create_cf("second", &options()).unwrap();
+        {
+            let [first, second] = ["first", "second"].map(|name| db.cf_handle(name).unwrap());
+            assert_eq!(db.get_cf(&second, stored(0)), Ok(None));
+            (0..round * 300).for_each(|index| db.put_cf(&second, stored(index), "").unwrap());
+            assert_gated(&db, round * 300, |key| db.get_cf(&second, key).unwrap().is_some());
+            db.flush_cf(&second).unwrap();
+            let values = db.multi_get_cf([&first, &second, &first].map(|cf| (cf, stored(5))));
+            assert_eq!(values, [Ok(None), Ok(Some(vec![])), Ok(None)]);
+        }
+        assert_eq!(db.stats().total.tables, 1);
+        db.drop_cf("second").unwrap();
+        assert_eq!(db.stats().total.memory_bytes, 0);
+    }
+}
+
+#[test]
+#[cfg(feature = "multi-threaded-cf")]
+fn column_families_made_or_dropped_through_the_deref_lose_no_key() {
+    let folder = folder();
+    let db = Db::open_cf(&options(), &folder, ["gated"], &bloom()).unwrap();
+    DB::create_cf(&db, "ungated", &options()).unwrap();
+    for name in ["gated", "ungated"] {
+        let family = db.cf_handle(name).unwrap();
+        (0..100).for_each(|index| db.put_cf(&family, stored(index), "").unwrap());
+        db.flush_cf(&family).unwrap();
+        DB::drop_cf(&db, name).unwrap();
+        check_keys(100, |key| db.get_cf(&family, key).unwrap().is_some());
+    }
+    assert_eq!(gate_stats(&db).stood_aside.ungated_column_family, 200);
+}
+
+#[test]
+fn another_kind_of_memtable_is_left_ungated() {
+    let (folder, mut options) = (folder(), options());
+    options.set_allow_concurrent_memtable_write(false);
+    let mut vector = options.clone();
+    vector.set_memtable_factory(MemtableFactory::Vector);
+    let families = [ColumnFamilyDescriptor::new("vector", vector)];
+    let db = Db::open_cf_descriptors(&options, &folder, families, &bloom()).unwrap();
+    let family = db.cf_handle("vector").unwrap();
+    (0..100).for_each(|index| db.put_cf(&family, stored(index), "").unwrap());
+    check_keys(100, |key| db.get_cf(&family, key).unwrap().is_some());
+    assert_eq!(gate_stats(&db).stood_aside.ungated_column_family, 200);
+    assert!(db.stats().warnings[0].contains("\"vector\" is not gated"));
+}
+
+#[test]
+fn the_gate_can_be_switched_off_and_on() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    db.set_gate_enabled(false);
+    flush_keys(&db, 1000..2000);
+    assert_filtered(2000, gated(&db));
+    assert_eq!((gate_stats(&db).rejected, gate_stats(&db).stood_aside.switched_off), (0, 4000));
+    db.set_gate_enabled(true);
+    assert_gated(&db, 2000, gated(&db));
+}
+
+#[test]
+fn one_set_of_options_serves_two_gated_databases() {
+    let (folders, options) = ([folder(), folder()], options());
+    let [first, second] = folders.each_ref().map(|at| Db::open(&options, at, &bloom()).unwrap());
+    flush_keys(&first, 0..500);
+    flush_keys(&second, 0..1000);
+    assert_gated(&first, 500, gated(&first));
+    drop(first);
+    assert_gated(&second, 1000, gated(&second));
+}
+
+#[test]
+fn checkpoints_and_backups_carry_the_filters() {
+    let (source, copies) = (folder(), folder());
+    let [checkpoint, backups, restored] = ["a", "b", "c"].map(|name| copies.path().join(name));
+    let db = half_flushed(&source);
+    Checkpoint::new(&db).unwrap().create_checkpoint(&checkpoint).unwrap();
+    let place = BackupEngineOptions::new(backups).unwrap();
+    let mut engine = BackupEngine::open(&place, &Env::new().unwrap()).unwrap();
+    engine.create_new_backup(&db).unwrap();
+    engine.restore_from_latest_backup(&restored, &restored, &RestoreOptions::default()).unwrap();
+    for copy in [checkpoint, restored] {
+        let db = Db::open(&options(), copy, &bloom()).unwrap();
+        assert_gated(&db, 1000, gated(&db));
+    }
+}
