@@ -111,6 +111,7 @@ fn parse(setting: &str) -> Result<Config, String> {
     let (name, size) = setting.split_once(':').ok_or("it needs a kind, a colon and a size")?;
     let policy = match name {
         "bloom" => Policy::Uniform(Layout::Bloom),
+        "compact" => Policy::Uniform(Layout::Compact),
         "stock" => Policy::Stock,
         _ => return Err(format!("there is no kind of filter called {name:?}")),
     };

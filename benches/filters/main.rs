@@ -1,4 +1,4 @@
-//! Filters alone, beside their peers. Sections: `speed`, `memory` and `rates`.
+//! Filters alone, beside their peers. Sections: `bloom`, `compact`, `size`, `memory` and `rates`.
 
 mod peers;
 #[path = "../timing/mod.rs"]
@@ -16,9 +16,14 @@ fn main() {
     if let Ok(contender) = std::env::var("SKIPSTONE_BENCH_MEMORY_OF") {
         return print_build_memory(&contenders()[contender.parse::<usize>().unwrap()]);
     }
-    if wanted("speed", true) {
-        speed(1_000_000, 21);
-        speed(30_000_000, 5);
+    for (section, peers) in [("bloom", blooms()), ("compact", compacts())] {
+        if wanted(section, true) {
+            speed(&peers, 1_000_000, 21);
+            speed(&peers, 30_000_000, 5);
+        }
+    }
+    if wanted("size", true) {
+        size();
     }
     if wanted("memory", true) {
         memory();
@@ -29,13 +34,22 @@ fn main() {
 }
 
 fn contenders() -> Vec<Peer> {
+    blooms().into_iter().chain(compacts()).collect()
+}
+
+fn compacts() -> Vec<Peer> {
+    let mut peers = vec![Peer::RocksDbRibbon(10.0), Peer::Fuse8];
+    peers.extend(Kernel::available().map(|kernel| Peer::ours("compact:7", kernel)));
+    peers
+}
+
+fn blooms() -> Vec<Peer> {
     let mut peers = vec![Peer::RocksDbBloom(10.0), Peer::Sbbf, Peer::FastBloom];
     peers.extend(Kernel::available().map(|kernel| Peer::ours("bloom:10", kernel)));
     peers
 }
 
-fn speed(count: u64, build_rounds: usize) {
-    let peers = contenders();
+fn speed(peers: &[Peer], count: u64, build_rounds: usize) {
     let stored: Vec<_> = (0..count).map(key).collect();
     let stored = refs(&stored);
     let absent = absent_keys(2_000_000);
@@ -77,11 +91,28 @@ fn speed(count: u64, build_rounds: usize) {
             .for_each(|times| print!(" {} |", times[index].speedup_over(&times[0])));
         println!();
     }
-    println!(
-        "\n{} over `sbbf-rs-safe`: probe {}",
-        peers[3].name(),
-        single[3].speedup_over(&single[1])
-    );
+    let ours = peers.len() - Kernel::available().count();
+    let (name, peer) = (peers[ours].name(), peers[1].name());
+    println!("\n{name} over {peer}: probe {}", single[ours].speedup_over(&single[1]));
+}
+
+/// How near `compact` comes to the bound of log2(1/rate) bits a key, by its measured rate.
+fn size() {
+    const SIZES: [f64; 5] = [7.0, 7.5, 10.0, 12.5, 16.0];
+    let absent = absent_keys(40_000_000);
+    println!("\n`compact`: size over the bound, at {SIZES:?} bits a key\n");
+    for count in [1_000, 10_000, 100_000, 1_000_000] {
+        print!("| {count} |");
+        for bits in SIZES {
+            let mut builder = FilterBuilder::new(&format!("compact:{bits}").parse().unwrap());
+            (0..count).for_each(|index| builder.add(key(index)));
+            let filter = builder.finish();
+            let passed = absent.iter().filter(|key| filter.may_contain(key)).count();
+            let bound = (absent.len() as f64 / passed as f64).log2();
+            print!(" {:.3} |", filter.as_bytes().len() as f64 * 8.0 / count as f64 / bound);
+        }
+        println!();
+    }
 }
 
 /// Each build runs in a process of its own, so that the peak is its own, in Rust or in C++.

@@ -36,6 +36,9 @@ pub trait Built {
 
 pub enum Peer {
     RocksDbBloom(f64),
+    /// RocksDB sizes a Ribbon filter by the bits of a Bloom filter with the same rate.
+    RocksDbRibbon(f64),
+    Fuse8,
     Sbbf,
     FastBloom,
     Skipstone(Config, Kernel),
@@ -49,6 +52,8 @@ impl Peer {
     pub fn name(&self) -> String {
         match self {
             Self::RocksDbBloom(_) => "RocksDB Bloom".to_owned(),
+            Self::RocksDbRibbon(_) => "RocksDB Ribbon".to_owned(),
+            Self::Fuse8 => "`xorf` fuse8".to_owned(),
             Self::Sbbf => "`sbbf-rs-safe`".to_owned(),
             Self::FastBloom => "`fastbloom`".to_owned(),
             Self::Skipstone(config, kernel) => format!("`{config}`, {kernel}"),
@@ -58,6 +63,11 @@ impl Peer {
     pub fn build(&self, keys: &[KeyRef<'_>]) -> Box<dyn Built> {
         match self {
             Self::RocksDbBloom(bits) => Box::new(Stock::new(false, *bits, keys)),
+            Self::RocksDbRibbon(bits) => Box::new(Stock::new(true, *bits, keys)),
+            Self::Fuse8 => {
+                let hashes: Vec<_> = keys.iter().map(|key| xxh3_64(key.as_ref())).collect();
+                Box::new(xorf::BinaryFuse8::try_from(&hashes).unwrap())
+            }
             Self::Sbbf => {
                 let mut filter = sbbf_rs_safe::Filter::new(10, keys.len());
                 keys.iter().for_each(|key| _ = filter.insert_hash(xxh3_64(key.as_ref())));
@@ -104,6 +114,16 @@ impl Built for sbbf_rs_safe::Filter {
 
     fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
         keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
+    }
+}
+
+impl Built for xorf::BinaryFuse8 {
+    fn bytes(&self) -> usize {
+        self.fingerprints.len()
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| xorf::Filter::contains(self, &xxh3_64(key.as_ref()))).count()
     }
 }
 

@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::aligned::AlignedBytes;
 use super::bloom::{self, Bloom, BloomShape};
+use super::compact::build::Build;
+use super::compact::shape::CompactShape;
+use super::compact::{self, Compact};
 use super::hash::{KeyHash, Mixer};
 use super::hash_list::HashList;
 use super::kernel::{Kernel, Lanes, Work};
@@ -17,6 +20,9 @@ pub(crate) const BATCH: usize = 32;
 pub enum Layout {
     /// A Bloom filter that touches one cache line a probe.
     Bloom,
+    /// A bumped ribbon filter. It has the same rate in two thirds of the memory, and is slower to
+    /// build.
+    Compact,
 }
 
 impl Layout {
@@ -25,6 +31,7 @@ impl Layout {
     pub(crate) fn max_bits_per_key(self) -> f64 {
         match self {
             Self::Bloom => bloom::sizing::MAX_BITS_PER_KEY,
+            Self::Compact => compact::shape::MAX_BITS_PER_KEY,
         }
     }
 
@@ -32,6 +39,7 @@ impl Layout {
     pub(crate) fn rate_for_bits(self, bits_per_key: f64) -> f64 {
         match self {
             Self::Bloom => bloom::sizing::rate_for_bits(bits_per_key),
+            Self::Compact => compact::shape::rate_for_bits(bits_per_key),
         }
     }
 
@@ -63,6 +71,10 @@ impl Layout {
                 }
                 (Shape::Bloom(shape), block)
             }
+            Self::Compact => {
+                let (shape, block) = kernel.run(Build { hashes, bits_per_key, mixer, spare });
+                (Shape::Compact(shape), block)
+            }
         }
     }
 }
@@ -71,6 +83,7 @@ impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Bloom => "bloom",
+            Self::Compact => "compact",
         })
     }
 }
@@ -79,24 +92,28 @@ impl fmt::Display for Layout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
     Bloom(BloomShape),
+    Compact(CompactShape),
 }
 
 impl Shape {
     pub(crate) fn layout(self) -> Layout {
         match self {
             Self::Bloom(_) => Layout::Bloom,
+            Self::Compact(_) => Layout::Compact,
         }
     }
 
     pub(crate) fn payload_len(self) -> usize {
         match self {
             Self::Bloom(shape) => shape.payload_len(),
+            Self::Compact(shape) => shape.payload_len(),
         }
     }
 
     pub(crate) fn rate(self, entries: u64) -> f64 {
         match self {
             Self::Bloom(shape) => shape.rate(entries),
+            Self::Compact(shape) => shape.rate(entries),
         }
     }
 }
@@ -104,6 +121,7 @@ impl Shape {
 #[derive(Clone, Copy, Debug)]
 enum Locator {
     Bloom(Bloom),
+    Compact(Compact),
 }
 
 /// All that a probe needs, small enough to copy into a flat array. It borrows its payload without a
@@ -120,18 +138,20 @@ unsafe impl Send for Prober {}
 unsafe impl Sync for Prober {}
 
 impl Prober {
-    /// `None` unless the payload is what the shape calls for.
+    /// `None` unless the payload is as long as the shape calls for. The shape must have been parsed
+    /// from this payload, or built with it.
     pub(crate) fn new(
         shape: Shape,
         mixer: Mixer,
         block: &[u8],
         payload_len: usize,
     ) -> Option<Self> {
-        if payload_len != shape.payload_len() || block.len() < payload_len {
+        if payload_len != shape.payload_len() || block.len() < payload_len + compact::OVERREAD {
             return None;
         }
         let locator = match shape {
             Shape::Bloom(shape) => Locator::Bloom(Bloom::new(shape, mixer)),
+            Shape::Compact(shape) => Locator::Compact(Compact::new(shape, mixer)),
         };
         Some(Self { payload: block.as_ptr(), locator })
     }
@@ -145,6 +165,7 @@ impl Prober {
     pub(crate) fn prefetch(&self, hash: KeyHash) {
         match &self.locator {
             Locator::Bloom(bloom) => bloom.prefetch(self.payload, hash),
+            Locator::Compact(compact) => compact.prefetch(self.payload, hash),
         }
     }
 
@@ -156,6 +177,7 @@ impl Prober {
         unsafe {
             match &self.locator {
                 Locator::Bloom(bloom) => bloom.contains::<L>(self.payload, hash),
+                Locator::Compact(compact) => compact.contains::<L>(self.payload, hash),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod aligned;
 pub(crate) mod bloom;
+pub(crate) mod compact;
 pub(crate) mod hash;
 pub(crate) mod hash_list;
 pub(crate) mod kernel;

@@ -3,6 +3,7 @@
 use byteorder::{ByteOrder, LittleEndian};
 
 use crate::filter::bloom::BloomShape;
+use crate::filter::compact::shape::CompactShape;
 use crate::filter::layout::Shape;
 
 pub(crate) const VERSION: u8 = 1;
@@ -14,6 +15,7 @@ const SEAL_LEN: usize = 4 + SIGNATURE.len();
 pub(crate) const TRAILER_LEN: usize = DESCRIPTOR_LEN + SEAL_LEN;
 
 const LAYOUT_BLOOM: u8 = 1;
+const LAYOUT_COMPACT: u8 = 2;
 const HASH_XXH3: u8 = 1;
 const WHOLE_KEYS: u8 = 1;
 const PREFIXES: u8 = 2;
@@ -66,6 +68,10 @@ impl Descriptor {
                 (fields[20], fields[21], fields[30]) =
                     (shape.probes(), shape.folds(), LAYOUT_BLOOM);
             }
+            Shape::Compact(shape) => {
+                LittleEndian::write_u32(&mut fields[16..], shape.words());
+                (fields[20], fields[30]) = (shape.layers(), LAYOUT_COMPACT);
+            }
         }
         fields[28] = u8::from(self.whole_keys) * WHOLE_KEYS + u8::from(self.prefixes) * PREFIXES;
         (fields[29], fields[31]) = (HASH_XXH3, VERSION);
@@ -83,13 +89,18 @@ impl Descriptor {
             return Err(FormatError::Checksum);
         }
         expect("version", covered[covered.len() - 1].into(), VERSION.into())?;
-        let fields: &[u8; DESCRIPTOR_LEN] = covered.last_chunk().ok_or(FormatError::Malformed)?;
+        let (payload, fields) =
+            covered.split_last_chunk::<DESCRIPTOR_LEN>().ok_or(FormatError::Malformed)?;
         expect("hash", fields[29].into(), HASH_XXH3.into())?;
         expect("hash seed", LittleEndian::read_u32(&fields[24..]), 0)?;
         expect("flag", (fields[28] & !(WHOLE_KEYS | PREFIXES)).into(), 0)?;
         let size = LittleEndian::read_u32(&fields[16..]);
         let shape = match fields[30] {
             LAYOUT_BLOOM => BloomShape::new(size, fields[20], fields[21]).map(Shape::Bloom),
+            LAYOUT_COMPACT => {
+                expect("layout parameter", fields[21].into(), 0)?;
+                CompactShape::parse(size, fields[20], payload).map(Shape::Compact)
+            }
             other => return Err(FormatError::Unknown { field: "layout", value: other.into() }),
         };
         expect("layout parameter", LittleEndian::read_u16(&fields[22..]).into(), 0)?;

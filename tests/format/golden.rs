@@ -9,8 +9,14 @@ use crate::second_reader::Block;
 use crate::{LAYOUTS, builder, filter_of, key};
 
 /// Each file holds `key0` to `key999`, and passes this many of `key1000` to `key100999`.
-const GOLDEN: [(&str, usize); 3] =
-    [("v1-bloom-10.filter", 0), ("v1-bloom-2.5.filter", 0), ("v1-bloom-24.filter", 0)];
+const GOLDEN: [(&str, usize); 6] = [
+    ("v1-bloom-10.filter", 897),
+    ("v1-bloom-2.5.filter", 28678),
+    ("v1-bloom-24.filter", 5),
+    ("v1-compact-7.5.filter", 672),
+    ("v1-compact-1.filter", 53492),
+    ("v1-compact-20.filter", 0),
+];
 
 fn read(name: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()

@@ -8,8 +8,8 @@ mod settings;
 
 use skipstone::{Filter, FilterBuilder};
 
-/// One setting for each layout. Every test of a layout's behaviour runs over all of them.
-const LAYOUTS: [&str; 1] = ["bloom"];
+/// Every test of a layout's behaviour runs over all of them.
+const LAYOUTS: [&str; 2] = ["bloom", "compact"];
 
 fn builder(setting: &str) -> FilterBuilder {
     FilterBuilder::new(&setting.parse().unwrap()).with_salt(7)

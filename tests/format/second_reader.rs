@@ -43,6 +43,7 @@ impl<'a> Block<'a> {
         let block = Self { payload, descriptor };
         let fits = match descriptor[30] {
             1 => block.bloom_fits(),
+            2 => block.compact_fits().unwrap_or(false),
             _ => false,
         };
         (known && fits).then_some(block)
@@ -62,7 +63,8 @@ impl<'a> Block<'a> {
 
     fn probe(&self, entry: &[u8]) -> bool {
         let multiplier = XxHash3_64::oneshot(&self.descriptor[..8]) | 1;
-        self.bloom_probe(XxHash3_64::oneshot(entry).wrapping_mul(multiplier))
+        let x = XxHash3_64::oneshot(entry).wrapping_mul(multiplier);
+        if self.descriptor[30] == 1 { self.bloom_probe(x) } else { self.compact_probe(x) }
     }
 
     fn bloom_fits(&self) -> bool {
@@ -82,5 +84,52 @@ impl<'a> Block<'a> {
             let bit = if lane < 8 { product >> 27 } else { product >> 22 & 31 };
             number(&self.payload[line * 64 + lane * 4..][..4]) >> bit & 1 == 1
         })
+    }
+
+    fn layers(&self) -> Option<Vec<u64>> {
+        let table = self.payload.len().checked_sub(4 * self.descriptor[20] as usize)?;
+        Some(self.payload[table..].chunks(4).map(number).collect())
+    }
+
+    fn compact_fits(&self) -> Option<bool> {
+        let (words, layers) = (number(&self.descriptor[16..20]), self.layers()?);
+        let buckets: u64 = layers.iter().sum();
+        Some(
+            (1..=16).contains(&layers.len())
+                && self.descriptor[21] == 0
+                && !layers.contains(&0)
+                && buckets <= 1 << 30
+                && words <= (32 * (buckets + 1)).min(1_000_000_000)
+                && self.payload.len() as u64
+                    == 4 * words + buckets.div_ceil(4) + 4 * layers.len() as u64,
+        )
+    }
+
+    fn compact_probe(&self, mut x: u64) -> bool {
+        let (words, layers) = (number(&self.descriptor[16..20]), self.layers().unwrap());
+        let blocks = layers.iter().sum::<u64>() + 1;
+        let narrow = blocks - words % blocks;
+        let first_word = |block: u64| block * (words / blocks) + block.saturating_sub(narrow);
+        let bit = |slot: u64, column: u64| {
+            let word = (first_word(slot / 32) + column) as usize;
+            number(&self.payload[4 * word..][..4]) >> (slot % 32) & 1
+        };
+        let mut before = 0;
+        for buckets in layers {
+            let start = 32 * before + scale(x, 32 * buckets);
+            let bucket = start / 32;
+            let code = self.payload[(4 * words + bucket / 4) as usize] >> (2 * (bucket % 4)) & 3;
+            if start % 32 >= [0, 6, 14, 32][code as usize] {
+                let spread = scale(x, 0x9e3779b97f4a7c15) ^ x.wrapping_mul(0x9e3779b97f4a7c15);
+                let chosen = (0..32).filter(|i| (spread | 1) >> i & 1 == 1);
+                return (0..first_word(bucket + 1) - first_word(bucket)).all(|column| {
+                    let sum: u64 = chosen.clone().map(|i| bit(start + i, column)).sum();
+                    sum % 2 == spread >> (32 + column) & 1
+                });
+            }
+            x = x.rotate_left(32).wrapping_mul(0xbb67ae8584caa73b);
+            before += buckets;
+        }
+        true
     }
 }

@@ -4,15 +4,16 @@ use std::arch::x86_64::*;
 
 use super::{BIT_PICKERS, LaneSet, Lanes, Work};
 
-struct Avx2;
+pub(super) struct Avx2;
 
 pub(super) fn is_supported() -> bool {
     is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2")]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
 pub(super) fn run<W: Work>(work: W) -> W::Output {
     // SAFETY: this function runs only where its target features are present.
     unsafe { work.run::<Avx2>() }
@@ -83,5 +84,25 @@ impl Lanes for Avx2 {
     unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32) {
         // SAFETY: the caller vouches for AVX2.
         unsafe { set_bits(line, bloom_bits(lanes, picks)) }
+    }
+
+    #[inline(always)]
+    unsafe fn column_sums(here: &[u8; 32], next: &[u8; 32], slots: u64) -> u32 {
+        // SAFETY: the caller vouches for AVX2, and each load is of a whole array.
+        unsafe {
+            let here = _mm256_loadu_si256(here.as_ptr().cast());
+            let next = _mm256_loadu_si256(next.as_ptr().cast());
+            let mut bits = _mm256_xor_si256(
+                _mm256_and_si256(here, _mm256_set1_epi32(slots as i32)),
+                _mm256_and_si256(next, _mm256_set1_epi32((slots >> 32) as i32)),
+            );
+            // Folds each lane's parity into its sign.
+            bits = _mm256_xor_si256(bits, _mm256_slli_epi32::<16>(bits));
+            bits = _mm256_xor_si256(bits, _mm256_slli_epi32::<8>(bits));
+            bits = _mm256_xor_si256(bits, _mm256_slli_epi32::<4>(bits));
+            bits = _mm256_xor_si256(bits, _mm256_slli_epi32::<2>(bits));
+            bits = _mm256_xor_si256(bits, _mm256_slli_epi32::<1>(bits));
+            _mm256_movemask_ps(_mm256_castsi256_ps(bits)) as u32
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::avx2::{self, bloom_products, halves, set_bits};
+use super::avx2::{self, Avx2, bloom_products, halves, set_bits};
 use super::{LaneSet, Lanes, Work};
 
 struct Avx512;
@@ -14,7 +14,7 @@ pub(super) fn is_supported() -> bool {
         && is_x86_feature_detected!("avx512vl")
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2,avx512f,avx512vl")]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512vl")]
 pub(super) fn run<W: Work>(work: W) -> W::Output {
     // SAFETY: this function runs only where its target features are present.
     unsafe { work.run::<Avx512>() }
@@ -55,5 +55,11 @@ impl Lanes for Avx512 {
     unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32) {
         // SAFETY: the caller vouches for AVX-512, which includes AVX2.
         unsafe { set_bits(line, bloom_bits(lanes, picks)) }
+    }
+
+    #[inline(always)]
+    unsafe fn column_sums(here: &[u8; 32], next: &[u8; 32], slots: u64) -> u32 {
+        // SAFETY: as above. Compiled here, the same steps merge into three-input logic.
+        unsafe { Avx2::column_sums(here, next, slots) }
     }
 }

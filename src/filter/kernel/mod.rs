@@ -37,6 +37,10 @@ pub(crate) trait Lanes {
 
     /// Sets the bits that `bloom_test` looks for.
     unsafe fn bloom_set(line: &mut [u8; 64], lanes: &LaneSet, picks: u32);
+
+    /// Bit `i` is the parity of the chosen `slots` in column `i` of eight. The first 32 slots are
+    /// in word `i` of `here`, and the rest in word `i` of `next`.
+    unsafe fn column_sums(here: &[u8; 32], next: &[u8; 32], slots: u64) -> u32;
 }
 
 /// Work that is compiled once for each kernel. `run` must be `#[inline(always)]`, and must not call

@@ -39,4 +39,16 @@ impl Lanes for Portable {
             *word = (u32::from_le_bytes(*word) | bit).to_le_bytes();
         }
     }
+
+    #[inline(always)]
+    unsafe fn column_sums(here: &[u8; 32], next: &[u8; 32], slots: u64) -> u32 {
+        let mut sums = 0;
+        for (column, (here, next)) in here.as_chunks().0.iter().zip(next.as_chunks().0).enumerate()
+        {
+            let chosen = (u32::from_le_bytes(*here) & slots as u32)
+                ^ (u32::from_le_bytes(*next) & (slots >> 32) as u32);
+            sums |= (chosen.count_ones() & 1) << column;
+        }
+        sums
+    }
 }
