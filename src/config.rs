@@ -7,19 +7,26 @@ use crate::error::Error;
 use crate::filter::layout::Layout;
 
 /// Which filters new tables get.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Policy {
     Uniform(Layout),
     /// RocksDB's own Bloom filters.
     Stock,
+    Auto,
+    /// From level 0. The last entry serves all deeper levels too.
+    ByLevel(Vec<Option<(Layout, f64)>>),
 }
 
 /// Which filters to write, and how to use them.
 ///
 /// | Setting | New tables get |
 /// |---|---|
+/// | `auto:10` | an average of 10 bits a key, spent where it saves the most reads; from 1 to 32 |
+/// | `compact:7.5` | a compact filter of 7.5 bits a key; from 1 to 32 |
 /// | `bloom:10` | a Bloom filter of 10 bits a key; from 1 to 40, fractions too |
-/// | `bloom:0.1%` | the smallest Bloom filter with that false-positive rate |
+/// | `bloom:0.1%` | the smallest Bloom filter with that false-positive rate; `compact` takes a rate too |
+/// | `bloom:16,compact:12,none` | these at levels 0, 1, and 2 or deeper |
+/// | `none` | no filter |
 /// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
 ///
 /// ```
@@ -38,16 +45,24 @@ pub struct Config {
     pub(crate) bytewise_equality: bool,
     #[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "only RocksDB has a gate"))]
     pub(crate) audit_one_in: u32,
+    #[cfg(feature = "rocksdb")]
+    pub(crate) backfill_rate: u64,
+    #[cfg(feature = "rocksdb")]
+    pub(crate) memory_limit: Option<crate::MemoryLimit>,
 }
 
 impl Default for Config {
-    /// `bloom:10`.
+    /// `auto:10`.
     fn default() -> Self {
         Self {
-            policy: Policy::Uniform(Layout::Bloom),
+            policy: Policy::Auto,
             bits_per_key: 10.0,
             bytewise_equality: false,
             audit_one_in: 0,
+            #[cfg(feature = "rocksdb")]
+            backfill_rate: 0,
+            #[cfg(feature = "rocksdb")]
+            memory_limit: None,
         }
     }
 }
@@ -61,6 +76,17 @@ impl Config {
     /// The smallest Bloom filters that pass this fraction of absent keys, such as `0.001`.
     pub fn bloom_with_fp_rate(rate: f64) -> Result<Self, Error> {
         format!("bloom:{}%", rate * 100.0).parse()
+    }
+
+    /// Compact filters of this many bits a key.
+    pub fn compact(bits_per_key: f64) -> Result<Self, Error> {
+        format!("compact:{bits_per_key}").parse()
+    }
+
+    /// An average of this many bits a key in each column family: more in small sorted runs and less
+    /// in the last, in Bloom filters for flushes and compact ones for compactions.
+    pub fn auto(bits_per_key: f64) -> Result<Self, Error> {
+        format!("auto:{bits_per_key}").parse()
     }
 
     /// RocksDB's own Bloom filters of this many bits a key, with Skipstone's read path.
@@ -84,16 +110,46 @@ impl Config {
         Self { audit_one_in: one_in, ..self }
     }
 
-    /// The size that this setting asks for.
+    /// Keeps the table filters in memory within `limit`.
+    #[cfg(feature = "rocksdb")]
+    #[must_use]
+    pub fn memory_limit(self, limit: &crate::MemoryLimit) -> Self {
+        Self { memory_limit: Some(limit.clone()), ..self }
+    }
+
+    /// Has a writable database do what [`Backfill`](crate::Backfill) does, in the background, reading
+    /// at most this many bytes a second. Zero, the default, turns it off.
+    #[cfg(feature = "rocksdb")]
+    #[must_use]
+    pub fn backfill(self, bytes_per_second: u64) -> Self {
+        Self { backfill_rate: bytes_per_second, ..self }
+    }
+
+    /// The size that this setting asks for. For a list of levels it is that of the deepest one with
+    /// a filter, or 10 if none has.
     pub fn bits_per_key(&self) -> f64 {
         self.bits_per_key
     }
 
     /// The layout of a filter that stands alone, outside any tree of levels.
     pub(crate) fn layout(&self) -> Layout {
-        match self.policy {
-            Policy::Uniform(layout) => layout,
+        match &self.policy {
+            Policy::Uniform(layout) => *layout,
             Policy::Stock => Layout::Bloom,
+            Policy::Auto => Layout::Compact,
+            Policy::ByLevel(levels) => deepest(levels).0,
+        }
+    }
+
+    /// The filter for a table at `level`, before `auto` has its say. One of no known level counts as
+    /// deepest.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn sizing_at(&self, level: Option<u32>) -> Option<(Layout, f64)> {
+        match &self.policy {
+            Policy::ByLevel(levels) => {
+                *level.and_then(|level| levels.get(level as usize)).or(levels.last())?
+            }
+            _ => Some((self.layout(), self.bits_per_key)),
         }
     }
 }
@@ -107,11 +163,38 @@ impl FromStr for Config {
     }
 }
 
+fn deepest(levels: &[Option<(Layout, f64)>]) -> (Layout, f64) {
+    levels.iter().rev().find_map(|level| *level).unwrap_or((Layout::Bloom, 10.0))
+}
+
 fn parse(setting: &str) -> Result<Config, String> {
+    if setting != "none" && !setting.contains(',') {
+        return parse_one(setting);
+    }
+    let parse_level = |entry: &str| match entry.trim() {
+        "none" => Ok(None),
+        entry => match parse_one(entry)? {
+            Config { policy: Policy::Uniform(layout), bits_per_key, .. } => {
+                Ok(Some((layout, bits_per_key)))
+            }
+            _ => Err("each level takes bloom, compact or none".to_owned()),
+        },
+    };
+    let levels: Vec<_> = setting.split(',').map(parse_level).collect::<Result<_, _>>()?;
+    Ok(Config {
+        bits_per_key: deepest(&levels).1,
+        policy: Policy::ByLevel(levels),
+        ..Config::default()
+    })
+}
+
+fn parse_one(setting: &str) -> Result<Config, String> {
     let (name, size) = setting.split_once(':').ok_or("it needs a kind, a colon and a size")?;
     let policy = match name {
         "bloom" => Policy::Uniform(Layout::Bloom),
         "compact" => Policy::Uniform(Layout::Compact),
+        "auto" if size.ends_with('%') => return Err("auto takes bits a key, not a rate".to_owned()),
+        "auto" => Policy::Auto,
         "stock" => Policy::Stock,
         _ => return Err(format!("there is no kind of filter called {name:?}")),
     };
@@ -144,7 +227,17 @@ fn parse_size(layout: Layout, size: &str) -> Result<f64, String> {
 impl fmt::Display for Config {
     /// The filter setting, in the form that [`FromStr`] reads.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.policy {
+        match &self.policy {
+            Policy::Auto => write!(f, "auto:{}", self.bits_per_key),
+            Policy::ByLevel(levels) => {
+                let entry = |level: &Option<(Layout, f64)>| {
+                    level.map_or_else(
+                        || "none".to_owned(),
+                        |(layout, bits)| format!("{layout}:{bits}"),
+                    )
+                };
+                f.write_str(&levels.iter().map(entry).collect::<Vec<_>>().join(","))
+            }
             Policy::Uniform(layout) => write!(f, "{layout}:{}", self.bits_per_key),
             Policy::Stock => write!(f, "stock:{}", self.bits_per_key),
         }

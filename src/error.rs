@@ -7,7 +7,7 @@
 pub enum Error {
     /// A filter setting that is malformed or cannot be met.
     #[error(
-        "cannot use the filter setting {setting:?}: {reason}. Good settings look like bloom:10, bloom:0.1% or stock:10"
+        "cannot use the filter setting {setting:?}: {reason}. Good settings look like auto:10, compact:7.5, bloom:10, bloom:0.1% or stock:10"
     )]
     #[non_exhaustive]
     Setting {
@@ -60,6 +60,16 @@ pub enum Error {
         cause: rocksdb::Error,
     },
 
+    /// A file or a database is not what it should be.
+    #[error("cannot read {path:?}: {cause}")]
+    #[non_exhaustive]
+    Unreadable {
+        /// The file or directory.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+
     /// A file or a thread could not be had.
     #[error("cannot {action} {path:?}: {cause}")]
     #[non_exhaustive]
@@ -71,4 +81,15 @@ pub enum Error {
         /// The system's error.
         cause: std::io::Error,
     },
+}
+
+#[cfg(feature = "rocksdb")]
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &std::path::Path, cause: std::io::Error) -> Self {
+        Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn unreadable(path: &std::path::Path, cause: impl ToString) -> Self {
+        Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+    }
 }

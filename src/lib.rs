@@ -9,16 +9,22 @@
 //!
 //! A [`Config`] sets up each of them.
 
+#[cfg(feature = "rocksdb")]
+mod budget;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
 mod error;
 mod filter;
 mod format;
+#[cfg(feature = "cli")]
+mod inspect;
 #[cfg(feature = "rocksdb")]
 mod rocks;
 #[cfg(feature = "rocksdb")]
 mod stats;
+#[cfg(feature = "cli")]
+mod text;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -33,11 +39,13 @@ pub use format::filter::Filter;
 pub use format::trailer::FormatError;
 #[cfg(feature = "rocksdb")]
 pub use rocks::{
+    backfill::{Backfill, BackfillReport, BackfillTable},
     db::{ColumnFamilyDescriptor, Db},
     install::{Filters, install},
+    limit::MemoryLimit,
 };
 #[cfg(feature = "rocksdb")]
 pub use stats::{
-    ColumnFamilyStats, Counts, FilterKind, GateStats, LevelStats, Stats, StoodAside, TableStats,
-    Unusable,
+    BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateStats, LevelStats, Stats, StoodAside,
+    TableStats, Unusable,
 };

@@ -1,19 +1,26 @@
 //! Whole databases, beside stock RocksDB. Name sections on the command line to run only those.
 //! The databases stay in `target/tmp/databases` for the next run, and `writes` makes them afresh.
 
+mod backfill;
 mod concurrency;
 mod lookups;
+mod memory;
+mod plot;
 mod store;
 #[path = "../timing/mod.rs"]
 mod timing;
+mod tools;
 
 use store::{Contender, Filtering, STANDARD, Workload, gate, stock};
 use timing::{Rounds, time, wanted};
 
 fn main() {
+    if let Some(request) = std::env::var_os(memory::CHILD) {
+        return memory::report_own_memory(request.to_str().unwrap());
+    }
     let again = Contender { note: "again", ..stock() };
     let shim: Contender = Filtering::Shim("bloom:10".parse().unwrap()).into();
-    let ours = [gate("bloom:10"), gate("bloom:16")];
+    let ours = [gate("bloom:10"), gate("bloom:16"), gate("auto:10")];
     let with_stock = [&[stock()][..], &ours].concat();
     let all = [&[stock(), again, shim, gate("stock:10")][..], &ours].concat();
 
@@ -54,6 +61,14 @@ fn main() {
         let workload = Workload { keys: 1_000_000, flush_every: 40_000, ..STANDARD };
         lookups::speed(workload, &with_stock, 200_000);
     });
+    section("plot", true, &plot::memory_against_waste);
+    section("limit", true, &|| {
+        memory::half_the_memory();
+        memory::real_memory();
+    });
+    section("advise", true, &tools::advice);
+    section("inspect", true, &tools::inspection);
+    section("backfill", true, &backfill::against_compaction);
     section("100m", false, &|| {
         let workload =
             Workload { keys: 100_000_000, value_len: 4, flush_every: 1_000_000, ..STANDARD };

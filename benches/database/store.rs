@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use memmap2::{Mmap, MmapOptions};
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options,
     WaitForCompactOptions,
@@ -137,7 +138,7 @@ impl Contender {
             }
             _ => Engine::Plain(plain(&options), None),
         };
-        Store { engine, _folder: None }
+        Store { engine, _folder: None, _pinned: Vec::new() }
     }
 
     /// A copy of this contender's database, which is loaded first if need be.
@@ -164,11 +165,28 @@ impl Contender {
 
     pub fn open_copy(&self, options: Options, copy: TempDir) -> Store {
         let store = self.open_at(options, copy.path());
-        Store { _folder: Some(copy), ..store }
+        let pinned = if self.direct_io { Vec::new() } else { pin_tables(copy.path()) };
+        Store { _folder: Some(copy), _pinned: pinned, ..store }
     }
 }
 
-fn scratch_root() -> PathBuf {
+pub fn table_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "sst"))
+}
+
+/// Keeps the tables in the page cache, which some virtual machines empty whenever it is idle.
+pub fn pin_tables(folder: &Path) -> Vec<Mmap> {
+    let pin = |path: PathBuf| {
+        // SAFETY: the mapping is never read, and RocksDB does not change a table.
+        let mapping = unsafe { MmapOptions::new().populate().map(&fs::File::open(path).ok()?) };
+        // Without the right to lock so much, the tables have at least just been read.
+        mapping.ok().inspect(|mapping| _ = mapping.lock())
+    };
+    table_files(folder).filter_map(pin).collect()
+}
+
+pub fn scratch_root() -> PathBuf {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("databases");
     fs::create_dir_all(&root).unwrap();
     root
@@ -219,6 +237,7 @@ enum Engine {
 pub struct Store {
     engine: Engine,
     _folder: Option<TempDir>,
+    _pinned: Vec<Mmap>,
 }
 
 impl Store {

@@ -8,7 +8,7 @@ use std::hint::black_box;
 
 use peers::{Peer, refs};
 use skipstone::{FilterBuilder, Kernel};
-use timing::{absent_keys, interleave, key, time, wanted};
+use timing::{absent_keys, interleave, key, process_memory, time, wanted};
 
 const WORDS: &str = "/usr/share/dict/american-english-insane";
 
@@ -133,11 +133,7 @@ fn memory() {
 }
 
 fn print_build_memory(peer: &Peer) {
-    let peak_bytes = || {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
-    };
+    let peak_bytes = || process_memory("VmHWM");
     let stored: Vec<_> = (0..10_000_000).map(key).collect();
     let stored = refs(&stored);
     let before = peak_bytes();

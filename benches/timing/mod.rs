@@ -87,3 +87,10 @@ pub fn wanted(section: &str, usual: bool) -> bool {
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if named.is_empty() { usual } else { named.iter().any(|name| name == section) }
 }
+
+/// A line of `/proc/self/status`, such as `VmHWM`, in bytes.
+pub fn process_memory(field: &str) -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
+}

@@ -2,37 +2,30 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
+use rocksdb::Options;
 use rocksdb::statistics::Ticker;
-use rocksdb::{DB, Options};
 
-use super::output::{complain, shown};
-use crate::rocks::saved_options;
+use super::output::complain;
+use crate::rocks::{manifest, saved_options};
+use crate::text::shown;
 use crate::{Stats, Unusable};
-
-pub(super) fn is_database(path: &Path) -> bool {
-    path.join("CURRENT").is_file()
-}
 
 /// Each column family with its saved options, or the defaults if the database saved none.
 pub(super) fn families(path: &Path) -> Result<Vec<(String, Options)>> {
     let cannot = || format!("cannot open the database {}", shown(path));
-    path.read_dir().with_context(cannot)?;
-    if !is_database(path) {
-        bail!("{} is not a RocksDB database: it has no CURRENT file", shown(path));
-    }
+    let live = manifest::read(path)?;
     let mut saved = match saved_options::load(path) {
         Err(cause) if !cause.starts_with("NotFound") => {
             return Err(anyhow!(cause).context(cannot()));
         }
         saved => saved.unwrap_or_default(),
     };
-    let names = DB::list_cf(&Options::default(), path).with_context(cannot)?;
     let with_options = |name: String| match saved.iter().position(|(other, _)| *other == name) {
         Some(place) => saved.swap_remove(place),
         None => (name, Options::default()),
     };
-    Ok(names.into_iter().map(with_options).collect())
+    Ok(live.into_iter().map(|family| family.name).map(with_options).collect())
 }
 
 /// RocksDB's own count of the data blocks visited, cached or not. Statistics must be enabled.
@@ -44,6 +37,12 @@ pub(super) fn data_blocks_read(options: &Options) -> u64 {
 pub(super) fn warn_of_unusable_filters(stats: &Stats) {
     let mut missing = 0;
     for table in stats.tables() {
+        if let Some(problem) = &table.sidecar_problem {
+            complain(
+                "warning",
+                format_args!("the sidecar of {} is ignored: {problem}", shown(&table.file)),
+            );
+        }
         match &table.unusable {
             Some(Unusable::Missing) => missing += 1,
             Some(reason) => complain(

@@ -7,8 +7,9 @@ use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
 use serde_json::json;
 
 use super::key_file::Keys;
-use super::output::{Output, count, escaped, shown};
+use super::output::Output;
 use super::{database, progress};
+use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db, Error};
 
 /// A live writer may delete a table between our reading of its list and our opening of it.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::output::{escaped, shown};
+use crate::text::{escaped, shown};
 
 const LONGEST_LINE: usize = 64 << 20;
 

@@ -7,8 +7,10 @@ use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options, WaitForCompactOptions, WriteB
 use serde_json::json;
 
 use super::key_file::KeyFile;
-use super::output::{Output, count, shown, size};
+use super::output::Output;
 use super::{database, progress};
+use crate::rocks::manifest;
+use crate::text::{count, shown, size};
 use crate::{ColumnFamilyDescriptor, Config, Db};
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -25,7 +27,7 @@ pub(super) struct Load {
     /// One key a line, and optionally a tab and a value (- for standard input)
     file: PathBuf,
 
-    /// The filter for new tables, such as bloom:10, bloom:0.1% or stock:10
+    /// The filter for new tables, such as auto:10, bloom:0.1%, stock:10 or none
     #[arg(long, value_name = "SPEC", default_value_t)]
     filter: Config,
 
@@ -101,7 +103,7 @@ impl Load {
     }
 
     fn open(&self) -> Result<Db> {
-        let mut families = if database::is_database(&self.db) {
+        let mut families = if manifest::is_database(&self.db) {
             database::families(&self.db)?
         } else {
             Vec::new()

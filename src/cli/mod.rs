@@ -1,17 +1,23 @@
 //! The command line: one file a command, with parsing and printing only.
 
+mod advise;
+mod backfill;
 mod bench;
 mod database;
 mod get;
+mod inspect;
 mod key_file;
 mod load;
 mod output;
+mod probe;
 mod progress;
+mod target;
+mod verify;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Output;
 
@@ -30,9 +36,22 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Inspect(inspect::Inspect),
+    Verify(verify::Verify),
+    Probe(probe::Probe),
+    Advise(advise::Advise),
+    Backfill(backfill::Backfill),
     Load(load::Load),
     Get(get::Get),
     Bench(bench::Bench),
+    /// Print a script of completions for a shell
+    #[command(after_help = "Examples:
+  source <(skipstone completions bash)
+  skipstone completions fish > ~/.config/fish/completions/skipstone.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs the `skipstone` command with this process's arguments. Not part of the stable API.
@@ -40,6 +59,16 @@ pub fn run() -> ExitCode {
     let line = CommandLine::parse();
     let mut out = Output::new(line.json);
     let outcome = match line.command {
+        Command::Inspect(command) => command.run(&mut out),
+        Command::Verify(command) => command.run(&mut out),
+        Command::Probe(command) => command.run(&mut out),
+        Command::Advise(command) => command.run(&mut out),
+        Command::Backfill(command) => command.run(&mut out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "skipstone", &mut script);
+            out.line(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::Load(command) => command.run(&mut out),
         Command::Get(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),

@@ -1,12 +1,12 @@
-//! Results on stdout, complaints on stderr, and users' bytes kept as text in both.
+//! Results on stdout, and complaints on stderr.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+
+use crate::text::escaped;
 
 pub(super) struct Output {
     pub(super) json: bool,
@@ -67,47 +67,4 @@ impl Output {
 pub(super) fn complain(severity: &str, message: impl Display) {
     // With stderr closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "skipstone: {severity}: {}", escaped(message.to_string()));
-}
-
-/// Shows bytes so that they cannot steer a terminal: control characters, marks that reorder text,
-/// and bytes that are not UTF-8 become `\xNN`.
-pub(super) fn escaped(bytes: impl AsRef<[u8]>) -> String {
-    let mut text = String::new();
-    let push_hex = |text: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"))
-    };
-    for chunk in bytes.as_ref().utf8_chunks() {
-        for character in chunk.valid().chars() {
-            if character.is_control()
-                || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-            {
-                push_hex(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes());
-            } else {
-                text.push(character);
-            }
-        }
-        push_hex(&mut text, chunk.invalid());
-    }
-    text
-}
-
-pub(super) fn shown(path: &Path) -> String {
-    escaped(path.as_os_str().as_bytes())
-}
-
-/// A count with its thousands set apart.
-pub(super) fn count(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-pub(super) fn size(bytes: u64) -> String {
-    bytesize::ByteSize(bytes).display().iec().to_string()
-}
-
-/// A fraction as a percentage, to three significant digits.
-pub(super) fn percent(fraction: f64) -> String {
-    let percent = fraction * 100.0;
-    let decimals =
-        if percent > 0.0 { (2.0 - percent.log10().floor()).clamp(0.0, 10.0) } else { 0.0 };
-    format!("{percent:.*}%", decimals as usize)
 }

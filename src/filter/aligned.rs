@@ -45,3 +45,18 @@ impl DerefMut for AlignedBytes {
         &mut self.padded[self.start..][..self.len]
     }
 }
+
+/// A filter's bytes, which stay where they are when this moves.
+pub(crate) enum Block<'a> {
+    Borrowed(&'a [u8]),
+    Owned(AlignedBytes),
+}
+
+impl Block<'_> {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}

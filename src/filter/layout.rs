@@ -186,7 +186,11 @@ impl Prober {
     /// The bytes must be alive.
     #[inline(always)]
     pub(crate) unsafe fn contains(&self, kernel: Kernel, hash: KeyHash) -> bool {
-        kernel.run(ProbeOne(self, hash))
+        match &self.locator {
+            // SAFETY: `new` checked the payload against the shape, and the caller keeps it alive.
+            Locator::Bloom(bloom) => unsafe { bloom.contains_one(kernel, self.payload, hash) },
+            Locator::Compact(_) => kernel.run(ProbeOne(self, hash)),
+        }
     }
 
     /// # Safety

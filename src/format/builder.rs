@@ -25,7 +25,8 @@ pub struct FilterBuilder {
 }
 
 impl FilterBuilder {
-    /// A builder for the layout and size that `config` gives. `stock:N` builds as `bloom:N`.
+    /// A builder for the layout and size that `config` gives. `stock:N` builds as `bloom:N`,
+    /// `auto:N` as `compact:N`, and a list of levels as the deepest that has a filter.
     pub fn new(config: &Config) -> Self {
         Self::sized(config.layout(), config.bits_per_key())
     }
@@ -40,6 +41,11 @@ impl FilterBuilder {
             salt: None,
             kernel: Kernel::fastest(),
         }
+    }
+
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn resize(&mut self, (layout, bits_per_key): (Layout, f64)) {
+        (self.layout, self.bits_per_key) = (layout, bits_per_key);
     }
 
     /// Makes the bytes reproducible. By default each filter draws a random salt, so that two

@@ -3,24 +3,10 @@
 use std::fmt;
 
 use super::trailer::{Descriptor, FormatError, TRAILER_LEN};
-use crate::filter::aligned::AlignedBytes;
+use crate::filter::aligned::{AlignedBytes, Block};
 use crate::filter::hash::{KeyHash, Mixer};
 use crate::filter::kernel::Kernel;
 use crate::filter::layout::{Layout, Prober};
-
-enum Block<'a> {
-    Borrowed(&'a [u8]),
-    Owned(AlignedBytes),
-}
-
-impl Block<'_> {
-    fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Borrowed(bytes) => bytes,
-            Self::Owned(bytes) => bytes,
-        }
-    }
-}
 
 /// An immutable filter. "No" is certain, and "yes" means maybe. Probes never allocate.
 ///
@@ -48,12 +34,11 @@ impl<'a> Filter<'a> {
     /// Validates `block`, and borrows it. Any alignment works, but a block that starts on a 64-byte
     /// boundary is faster; [`into_owned`](Self::into_owned) makes such a copy.
     pub fn parse(block: &'a [u8]) -> Result<Self, FormatError> {
-        Self::described(Descriptor::unseal(block)?, Block::Borrowed(block))
+        Self::parse_block(Block::Borrowed(block))
     }
 
-    #[cfg(feature = "rocksdb")]
-    pub(crate) fn parse_owned(block: AlignedBytes) -> Result<Self, FormatError> {
-        Self::described(Descriptor::unseal(&block)?, Block::Owned(block))
+    pub(crate) fn parse_block(block: Block<'a>) -> Result<Self, FormatError> {
+        Self::described(Descriptor::unseal(block.bytes())?, block)
     }
 
     /// Frames a payload that a layout has just made, with room after it for the trailer.
@@ -171,6 +156,27 @@ impl<'a> Filter<'a> {
     /// The share of absent keys that should pass, given the filter's size and entries.
     pub fn expected_fp_rate(&self) -> f64 {
         self.descriptor.shape.rate(self.descriptor.entries)
+    }
+
+    /// The payload and the probes a key, if this is a Bloom filter.
+    #[cfg(feature = "cli")]
+    pub(crate) fn bloom_bits(&self) -> Option<(&[u8], u8)> {
+        let crate::filter::layout::Shape::Bloom(shape) = self.descriptor.shape else { return None };
+        Some((&self.as_bytes()[..shape.payload_len()], shape.probes()))
+    }
+
+    /// A copy with fewer bits, which passes all that this one does.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn shrunk(&self, steps: u8) -> Filter<'static> {
+        let (shape, block) = self.descriptor.shape.shrink(self.as_bytes(), steps, TRAILER_LEN);
+        Filter::sealed(Descriptor { shape, ..self.descriptor }, block)
+    }
+
+    /// The length and the rate that [`shrunk`](Self::shrunk) would give.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn size_after(&self, steps: u8) -> (usize, f64) {
+        let shape = self.descriptor.shape.after(steps);
+        (shape.payload_len() + TRAILER_LEN, shape.rate(self.descriptor.entries))
     }
 
     /// The prober for whole keys, valid for as long as this filter lives.

@@ -119,6 +119,12 @@ pub(crate) fn is_signed(block: &[u8]) -> bool {
     block.ends_with(&SIGNATURE)
 }
 
-fn expect(field: &'static str, value: u32, known: u32) -> Result<(), FormatError> {
+/// The checksum that a valid block carries.
+#[cfg(feature = "rocksdb")]
+pub(super) fn checksum_of(block: &[u8]) -> u32 {
+    LittleEndian::read_u32(&block[block.len() - SEAL_LEN..])
+}
+
+pub(super) fn expect(field: &'static str, value: u32, known: u32) -> Result<(), FormatError> {
     if value == known { Ok(()) } else { Err(FormatError::Unknown { field, value }) }
 }

@@ -11,73 +11,76 @@ use super::ffi::lock;
 pub(crate) struct BlockCache([u8; 0]);
 
 unsafe extern "C" {
-    safe fn sk_cache_identity(cache: &BlockCache) -> usize;
-    safe fn sk_cache_capacity(cache: &BlockCache) -> usize;
-    safe fn sk_cache_charge(cache: &BlockCache, bytes: usize) -> *mut c_void;
-    fn sk_cache_release(charge: *mut c_void);
+    safe fn sk_charge_new(cache: &BlockCache) -> *mut c_void;
+    fn sk_charge_cache(charge: *mut c_void) -> usize;
+    fn sk_charge_cache_capacity(charge: *mut c_void) -> usize;
+    fn sk_charge_set(charge: *mut c_void, bytes: usize) -> bool;
+    fn sk_charge_free(charge: *mut c_void);
 }
 
 /// The bytes charged to each cache, by all databases. A charge keeps its cache, and so its address.
 static CHARGED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
-/// The part of one cache that filters may pin: half, since indexes and data need the rest.
-#[derive(Clone, Copy)]
-pub(crate) struct Allowance {
-    cache: usize,
-    bytes: usize,
-}
-
-impl Allowance {
-    pub(crate) fn of(cache: &BlockCache) -> Self {
-        Self { cache: sk_cache_identity(cache), bytes: sk_cache_capacity(cache) / 2 }
-    }
-
-    pub(crate) fn has_room_for(self, bytes: usize) -> bool {
-        self.fits(&lock(&CHARGED), bytes)
-    }
-
-    fn fits(self, charged: &BTreeMap<usize, usize>, bytes: usize) -> bool {
-        bytes <= self.bytes.saturating_sub(charged.get(&self.cache).copied().unwrap_or(0))
-    }
-}
-
 /// Room that a cache has set aside, until this is dropped.
 pub(crate) struct CacheCharge {
     placeholders: *mut c_void,
-    cache: usize,
     bytes: usize,
 }
 
-// SAFETY: RocksDB's caches are thread-safe, and a charge is touched only when it is dropped.
+// SAFETY: RocksDB's caches are thread-safe.
 unsafe impl Send for CacheCharge {}
-// SAFETY: as above.
-unsafe impl Sync for CacheCharge {}
 
 impl CacheCharge {
-    /// `None` if the cache has no room.
-    pub(crate) fn new(cache: &BlockCache, bytes: usize) -> Option<Self> {
-        let allowance = Allowance::of(cache);
+    /// A charge of no bytes.
+    pub(crate) fn to(cache: &BlockCache) -> Self {
+        Self { placeholders: sk_charge_new(cache), bytes: 0 }
+    }
+
+    /// The cache's address, and the part of it that filters may pin: half, since indexes and data
+    /// need the rest.
+    pub(crate) fn allowance(&self) -> (usize, usize) {
+        // SAFETY: the placeholders live as long as `self`.
+        unsafe {
+            (sk_charge_cache(self.placeholders), sk_charge_cache_capacity(self.placeholders) / 2)
+        }
+    }
+
+    pub(crate) fn could_be(&self, bytes: usize) -> bool {
+        self.fits(&lock(&CHARGED), bytes)
+    }
+
+    fn fits(&self, charged: &BTreeMap<usize, usize>, bytes: usize) -> bool {
+        let (cache, allowed) = self.allowance();
+        let others = charged.get(&cache).map_or(0, |all| all - self.bytes);
+        bytes <= self.bytes || bytes <= allowed.saturating_sub(others)
+    }
+
+    /// False, with nothing changed, if the cache has no room to grow.
+    pub(crate) fn resize(&mut self, bytes: usize) -> bool {
         let mut charged = lock(&CHARGED);
-        if !allowance.fits(&charged, bytes) {
-            return None;
+        // SAFETY: the placeholders are ours alone.
+        let set = |bytes: usize| unsafe { sk_charge_set(self.placeholders, bytes) };
+        if !self.fits(&charged, bytes) {
+            return false;
         }
-        let placeholders = sk_cache_charge(cache, bytes);
-        if placeholders.is_null() {
-            return None;
+        if !set(bytes) && bytes > self.bytes {
+            set(self.bytes);
+            return false;
         }
-        *charged.entry(allowance.cache).or_default() += bytes;
-        Some(Self { placeholders, cache: allowance.cache, bytes })
+        let cache = self.allowance().0;
+        let all = charged.remove(&cache).unwrap_or(0) - self.bytes + bytes;
+        if all > 0 {
+            charged.insert(cache, all);
+        }
+        self.bytes = bytes;
+        true
     }
 }
 
 impl Drop for CacheCharge {
     fn drop(&mut self) {
-        let mut charged = lock(&CHARGED);
-        match charged.remove(&self.cache).unwrap_or(0).saturating_sub(self.bytes) {
-            0 => {}
-            left => drop(charged.insert(self.cache, left)),
-        }
+        self.resize(0);
         // SAFETY: the placeholders are ours alone.
-        unsafe { sk_cache_release(self.placeholders) }
+        unsafe { sk_charge_free(self.placeholders) }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::order::Order;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Fence {
     /// The bytes that every key starts with.
     shared: Box<[u8]>,

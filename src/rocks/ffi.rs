@@ -30,12 +30,8 @@ impl<'a> Bytes<'a> {
 
     #[inline]
     pub(crate) fn get(self) -> &'a [u8] {
-        if self.len == 0 {
-            // An empty slice from C++ may have a null pointer.
-            return &[];
-        }
         // SAFETY: both `of` and the adapter make these only from bytes that live for 'a.
-        unsafe { std::slice::from_raw_parts(self.data, self.len) }
+        unsafe { items(self.data, self.len) }
     }
 
     pub(crate) fn path(self) -> &'a Path {
@@ -45,6 +41,16 @@ impl<'a> Bytes<'a> {
     pub(crate) fn text(self) -> String {
         String::from_utf8_lossy(self.get()).into_owned()
     }
+}
+
+/// An array from C++, where an empty one may have a null pointer.
+///
+/// # Safety
+/// Unless `count` is zero, `first` must point to that many items that live for 'a.
+#[inline]
+pub(crate) unsafe fn items<'a, T>(first: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller vouches for the items.
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }
 
 /// A place for C++ to leave a string, such as an error.

@@ -1,7 +1,7 @@
 //! One filter block from a table, whether Skipstone's or RocksDB's.
 
 use super::stock::StockFilter;
-use crate::filter::aligned::AlignedBytes;
+use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
 use crate::format::trailer::is_signed;
@@ -33,20 +33,43 @@ pub(crate) enum FilterBlock<'a> {
 
 impl<'a> FilterBlock<'a> {
     /// `block` must have passed its table's checksum.
-    pub(crate) fn parse(block: &'a [u8]) -> Result<Self, Unusable> {
-        Ok(if is_signed(block) {
-            Self::Ours(Filter::parse(block)?)
+    pub(crate) fn parse(block: Block<'a>) -> Result<Self, Unusable> {
+        Ok(if is_signed(block.bytes()) {
+            Self::Ours(Filter::parse_block(block)?)
         } else {
             Self::Stock(StockFilter::parse(block)?)
         })
     }
 
-    pub(crate) fn parse_owned(block: AlignedBytes) -> Result<Self, Unusable> {
-        Ok(if is_signed(&block) {
-            Self::Ours(Filter::parse_owned(block)?)
-        } else {
-            Self::Stock(StockFilter::parse_owned(block)?)
-        })
+    pub(crate) fn ours(&self) -> Option<&Filter<'a>> {
+        match self {
+            Self::Ours(filter) => Some(filter),
+            Self::Stock(_) => None,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Ours(filter) => filter.as_bytes().len(),
+            Self::Stock(filter) => filter.as_bytes().len(),
+        }
+    }
+
+    /// A stock block does not know how many entries it holds, so it must be told.
+    pub(crate) fn expected_fp_rate(&self, entries: u64) -> f64 {
+        match self {
+            Self::Ours(filter) => filter.expected_fp_rate(),
+            Self::Stock(filter) => filter.expected_fp_rate(entries),
+        }
+    }
+
+    /// The payload and the probes a key, if this is a Bloom filter.
+    #[cfg(feature = "cli")]
+    pub(crate) fn bloom_bits(&self) -> Option<(&[u8], u8)> {
+        match self {
+            Self::Ours(filter) => filter.bloom_bits(),
+            Self::Stock(filter) => filter.bloom_bits(),
+        }
     }
 
     pub(crate) fn kind(&self) -> FilterKind {

@@ -21,6 +21,7 @@ struct OptionFacts<'a> {
     aliasing_comparator: Bytes<'a>,
     max_open_files: c_int,
     block_based: bool,
+    has_filter_policy: bool,
 }
 
 unsafe extern "C" {
@@ -88,8 +89,14 @@ fn facts(options: &Options) -> OptionFacts<'_> {
     unsafe { sk_option_facts(raw_options(options)) }
 }
 
+/// Without one, RocksDB reads no table's filter.
+#[cfg(feature = "cli")]
+pub(crate) fn has_filter_policy(options: &Options) -> bool {
+    facts(options).has_filter_policy
+}
+
 /// A library of another version has other classes, and the adapter would call the wrong virtuals.
-pub(super) fn check_version() -> Result<(), Error> {
+pub(crate) fn check_version() -> Result<(), Error> {
     let (mut headers, mut library) = (Text::default(), Text::default());
     // SAFETY: both places outlive the call, which uses only RocksDB's stable interface.
     unsafe { sk_rocksdb_versions(headers.place(), library.place()) };
@@ -154,6 +161,8 @@ extern "C" fn skipstone_registry_validate(
     refuse: extern "C" fn(*mut c_void, Bytes<'_>),
     status: *mut c_void,
 ) {
+    // RocksDB validates options only when it opens a database for writing.
+    registry.writable.store(true, Ordering::Relaxed);
     registry.in_use.store(true, Ordering::Relaxed);
     registry.tables_reopen.fetch_or(max_open_files != -1, Ordering::Relaxed);
     if let Err(error) = check_comparator(aliasing_comparator, &registry.config) {

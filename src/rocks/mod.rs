@@ -1,19 +1,26 @@
 //! Skipstone on RocksDB: the policy, the table shim and the gate. `adapter/` holds the C++.
 
+pub(crate) mod backfill;
 mod cache_charge;
 pub(crate) mod db;
 mod fence;
 mod ffi;
-mod filter_block;
+pub(crate) mod filter_block;
 mod gate;
 pub(crate) mod install;
-mod order;
+pub(crate) mod limit;
+pub(crate) mod manifest;
+pub(crate) mod order;
 mod policy;
+pub(crate) mod prefix;
 mod registry;
 #[cfg(feature = "cli")]
 pub(crate) mod saved_options;
 mod shim;
+pub(crate) mod sidecar;
 mod stock;
+pub(crate) mod survey;
 mod table;
-mod table_file;
-mod table_filter;
+pub(crate) mod table_file;
+pub(crate) mod table_filter;
+mod tender;

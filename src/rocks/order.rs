@@ -7,6 +7,7 @@ use super::ffi::Bytes;
 
 unsafe extern "C" {
     fn sk_order_is_bytewise(comparator: *const c_void) -> bool;
+    safe fn sk_order_reversed() -> *const c_void;
     fn sk_order_compare(comparator: *const c_void, a: Bytes<'_>, b: Bytes<'_>) -> c_int;
 }
 
@@ -24,6 +25,15 @@ unsafe impl Sync for Order {}
 
 impl Order {
     pub(crate) const BYTEWISE: Self = Self { comparator: std::ptr::null() };
+
+    /// The order of one of RocksDB's built-in comparators.
+    pub(crate) fn named(comparator: &str) -> Option<Self> {
+        match comparator.trim_end_matches(".u64ts") {
+            "leveldb.BytewiseComparator" => Some(Self::BYTEWISE),
+            "rocksdb.ReverseBytewiseComparator" => Some(Self { comparator: sk_order_reversed() }),
+            _ => None,
+        }
+    }
 
     /// # Safety
     /// `comparator` must be a RocksDB comparator that is alive whenever this order is used.
@@ -46,7 +56,7 @@ impl Order {
         if self.is_bytewise() {
             return a.cmp(b);
         }
-        // SAFETY: the caller of `of` vouched for the comparator.
+        // SAFETY: the caller of `of` vouched for the comparator, and built-in ones never go.
         unsafe { sk_order_compare(self.comparator, Bytes::of(a), Bytes::of(b)) }.cmp(&0)
     }
 }

@@ -1,12 +1,17 @@
 //! The filter policy's calls from C++: building a table's block, and probing one in the block cache.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::ffi::{Bytes, shield};
 use super::filter_block::{Answer, FilterBlock};
 use super::registry::{Registry, TableRef};
 use super::shim::audited;
+use crate::budget::tree::{Grant, Job};
+use crate::config::Policy;
+use crate::filter::aligned::Block;
 use crate::filter::layout::Layout;
 use crate::format::builder::FilterBuilder;
 use crate::format::trailer::TRAILER_LEN;
@@ -14,7 +19,12 @@ use crate::stats::Unusable;
 
 /// Mirrors `BuildContext` in policy.cc.
 #[repr(C)]
-struct BuildContext {
+struct BuildContext<'a> {
+    family: Bytes<'a>,
+    /// Negative outside a database.
+    level: c_int,
+    flush: bool,
+    bottommost: bool,
     whole_keys: bool,
 }
 
@@ -24,17 +34,58 @@ struct TableBuilder {
     layout: Layout,
     bits_per_key: f64,
     whole_keys: bool,
+    auto: Option<Auto>,
 }
 
+/// Sizes a table's blocks by its place in the tree.
+struct Auto {
+    registry: Arc<Registry>,
+    family: String,
+    job: Job,
+    /// Made at the first block, when the table's size is known or can best be guessed.
+    grant: Option<Grant>,
+    keys: usize,
+}
+
+impl Auto {
+    fn size_block(&mut self, average: f64, keys: usize) -> (Layout, f64) {
+        let grant = self.grant.get_or_insert_with(|| {
+            let tree = self.registry.trees().remove(&self.family).unwrap_or_default();
+            tree.grant(average, self.job, keys as f64)
+        });
+        self.keys += keys;
+        if matches!(self.job, Job::Flush) {
+            self.registry.note_flush(self.family.clone(), self.keys as f64);
+        }
+        (grant.layout, grant.spend(keys))
+    }
+}
+
+/// Null if the table is to have no filter.
+///
+/// # Safety
+/// `registry` must come from `Arc::into_raw`, and still be held.
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_new(
-    registry: &Registry,
-    context: &BuildContext,
+unsafe extern "C" fn skipstone_builder_new(
+    registry: *const Registry,
+    context: &BuildContext<'_>,
 ) -> Option<Box<TableBuilder>> {
+    // SAFETY: the caller vouches for the pointer, and its reference is not dropped.
+    let registry = ManuallyDrop::new(unsafe { Arc::from_raw(registry) });
     registry.in_use.store(true, Ordering::Relaxed);
-    let (layout, bits_per_key) = (registry.config.layout(), registry.config.bits_per_key());
-    let filter = FilterBuilder::sized(layout, bits_per_key);
-    Some(Box::new(TableBuilder { filter, layout, bits_per_key, whole_keys: context.whole_keys }))
+    let level = u32::try_from(context.level).ok();
+    let (layout, bits_per_key) = registry.config.sizing_at(level)?;
+    let job = match level {
+        _ if context.flush => Job::Flush,
+        Some(level) if !context.bottommost => Job::CompactionTo(level),
+        _ => Job::Last,
+    };
+    let auto = (registry.config.policy == Policy::Auto).then(|| {
+        let (registry, family) = (Arc::clone(&registry), context.family.text());
+        Auto { registry, family, job, grant: None, keys: 0 }
+    });
+    let (filter, whole_keys) = (FilterBuilder::sized(layout, bits_per_key), context.whole_keys);
+    Some(Box::new(TableBuilder { filter, layout, bits_per_key, whole_keys, auto }))
 }
 
 #[unsafe(no_mangle)]
@@ -94,12 +145,19 @@ extern "C" fn skipstone_builder_finish(
 ) {
     // Every reader takes these bytes for "maybe". A block of five bytes or fewer would say "absent".
     const ALWAYS_MAYBE: &[u8] = &[0; 6];
-    let filter = shield(None, || Some(builder.filter.finish()));
+    let filter = shield(None, || {
+        if let Some(auto) = &mut builder.auto {
+            builder.filter.resize(auto.size_block(builder.bits_per_key, builder.filter.entries()));
+        }
+        Some(builder.filter.finish())
+    });
     keep(place, Bytes::of(filter.as_ref().map_or(ALWAYS_MAYBE, |filter| filter.as_bytes())));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_free(_: Box<TableBuilder>) {}
+extern "C" fn skipstone_builder_free(builder: Box<TableBuilder>) {
+    shield((), || drop(builder));
+}
 
 /// A block that RocksDB holds in its cache, and frees only after this.
 struct CachedBlock<'a>(Result<FilterBlock<'a>, Unusable>);
@@ -107,7 +165,7 @@ struct CachedBlock<'a>(Result<FilterBlock<'a>, Unusable>);
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_block_new(contents: Bytes<'_>) -> Box<CachedBlock<'_>> {
     Box::new(CachedBlock(shield(Err(Unusable::Unreadable(String::new())), || {
-        FilterBlock::parse(contents.get())
+        FilterBlock::parse(Block::Borrowed(contents.get()))
     })))
 }
 

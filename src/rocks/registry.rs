@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::backfill::background;
 use super::ffi::lock;
+use super::sidecar::watch::Watch;
 use super::table::{Label, Table};
 use super::table_file::TableFile;
+use super::tender;
+use crate::budget::tree::Tree;
 use crate::config::Config;
-use crate::stats::{ColumnFamilyStats, Counts, LevelStats, Stats, Unusable};
+use crate::stats::{BackfillStats, ColumnFamilyStats, Counts, LevelStats, Stats, Unusable};
 
 /// RocksDB takes listeners only from the database's options, so the one installed there must reach
 /// the registries of all column families.
@@ -39,6 +43,8 @@ struct Books {
     open: BTreeMap<TableKey, Slot>,
     closed: BTreeMap<Label, Counts>,
     warnings: BTreeSet<String>,
+    /// The keys in each column family's last flush.
+    flush_keys: HashMap<String, f64>,
 }
 
 pub(crate) struct Registry {
@@ -50,6 +56,11 @@ pub(crate) struct Registry {
     pub(crate) tables_reopen: AtomicBool,
     /// Whether any database or table writer has taken up the installed table factory.
     pub(crate) in_use: AtomicBool,
+    /// Whether a database has opened with these options for writing.
+    pub(crate) writable: AtomicBool,
+    pub(crate) watch: Watch,
+    pub(crate) backfill: Mutex<BackfillStats>,
+    refresh_gate: OnceLock<Box<dyn Fn() + Send + Sync>>,
     /// Rises whenever a table that is already open gains, loses or changes its filter.
     generation: AtomicU64,
     next_key: AtomicU64,
@@ -63,6 +74,10 @@ impl Registry {
             gated,
             tables_reopen: AtomicBool::new(false),
             in_use: AtomicBool::new(false),
+            writable: AtomicBool::new(false),
+            watch: Watch::default(),
+            backfill: Mutex::default(),
+            refresh_gate: OnceLock::new(),
             generation: AtomicU64::new(0),
             next_key: AtomicU64::new(0),
             books: Mutex::default(),
@@ -70,7 +85,21 @@ impl Registry {
         let mut all = lock(&REGISTRIES);
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&registry));
+        drop(all);
+        let mut started = tender::start();
+        if config.backfill_rate > 0 {
+            started = started.and(background::start(Arc::downgrade(&registry)));
+        }
+        if let Err(cause) = started {
+            registry.warn(format!(
+                "cannot start a thread, so sidecars and memory limits are not tended: {cause}"
+            ));
+        }
         registry
+    }
+
+    pub(crate) fn all() -> Vec<Arc<Self>> {
+        lock(&REGISTRIES).iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Finds the table among those that are open, or else loads it with the file that `open` gives.
@@ -92,21 +121,50 @@ impl Registry {
         }
         let file = open();
         let family = file.as_ref().map(|file| file.facts().family.text()).unwrap_or_default();
-        let table = Table::new(key.0.clone(), Label { family, level: site.level });
-        self.load(&table, file);
-        let slot = Slot { table: Arc::new(table), family: site.family, users: 0 };
-        share(lock(&self.books).open.entry(key.clone()).or_insert(slot))
+        let (label, limit) = (Label { family, level: site.level }, &self.config.memory_limit);
+        let reopens = !self.gated && self.tables_reopen.load(Ordering::Relaxed);
+        let table = Arc::new(Table::new(key.0.clone(), label, limit.clone(), reopens));
+        table.load(file.as_deref().map_err(Clone::clone));
+        let shared = share(lock(&self.books).open.entry(key.clone()).or_insert_with(|| {
+            self.watch.table_opened(site.path);
+            Slot { table, family: site.family, users: 0 }
+        }));
+        limit.as_ref().inspect(|limit| limit.disturb());
+        shared
     }
 
-    pub(crate) fn load<F: Deref<Target = TableFile>>(
-        &self,
-        table: &Table,
-        file: Result<F, Unusable>,
-    ) {
-        // With no gate to keep it, a pinned filter would be read whole at every reopening, where
-        // the block cache would have kept the parts in use.
-        let may_pin = self.gated || !self.tables_reopen.load(Ordering::Relaxed);
-        table.load(file.as_deref().map_err(Clone::clone), may_pin);
+    pub(crate) fn tables(&self) -> Vec<Arc<Table>> {
+        lock(&self.books).open.values().map(|slot| slot.table.clone()).collect()
+    }
+
+    /// The shape of each column family, as far as its open tables show it.
+    pub(crate) fn trees(&self) -> HashMap<String, Tree> {
+        let mut trees: HashMap<String, Tree> = HashMap::new();
+        for table in self.tables() {
+            if let Label { family, level: Some(level) } = lock(&table.label).clone() {
+                trees.entry(family).or_default().add(level, table.held());
+            }
+        }
+        for (family, &keys) in &lock(&self.books).flush_keys {
+            trees.entry(family.clone()).or_default().flush_keys = keys;
+        }
+        trees
+    }
+
+    pub(crate) fn note_flush(&self, family: String, keys: f64) {
+        lock(&self.books).flush_keys.insert(family, keys);
+    }
+
+    /// Each table, with the share of its column family's absent keys that ask it.
+    pub(crate) fn tables_with_shares(&self) -> Vec<(Arc<Table>, f64)> {
+        let trees = self.trees();
+        let with_share = |table: Arc<Table>| {
+            let label = lock(&table.label).clone();
+            let place = label.level.zip(trees.get(&label.family));
+            let share = place.map_or(1.0, |(level, tree)| tree.share(level, table.held().keys));
+            (table, share)
+        };
+        self.tables().into_iter().map(with_share).collect()
     }
 
     pub(crate) fn generation(&self) -> u64 {
@@ -117,6 +175,16 @@ impl Registry {
         self.generation.fetch_add(1, Ordering::Release);
     }
 
+    pub(crate) fn set_gate(&self, refresh: impl Fn() + Send + Sync + 'static) {
+        self.refresh_gate.get_or_init(|| Box::new(refresh));
+    }
+
+    /// Has the gate, if there is one, let go of filters that have been replaced. The caller must
+    /// hold no lock of a table's, nor RocksDB's mutex.
+    pub(crate) fn refresh_gate(&self) {
+        self.refresh_gate.get().inspect(|refresh| refresh());
+    }
+
     pub(crate) fn warn(&self, warning: String) {
         if lock(&self.books).warnings.insert(warning.clone()) {
             tracing::warn!("{warning}");
@@ -125,8 +193,7 @@ impl Registry {
 
     /// Records a table's column family, and its level if that is known, in whichever registry has it.
     pub(crate) fn relabel_everywhere(path: &Path, family: &str, level: Option<u32>) {
-        let registries: Vec<_> = lock(&REGISTRIES).iter().filter_map(Weak::upgrade).collect();
-        for registry in registries {
+        for registry in Self::all() {
             let books = lock(&registry.books);
             for (_, slot) in books.open.range((path.to_owned(), 0)..=(path.to_owned(), u64::MAX)) {
                 let mut label = lock(&slot.table.label);
@@ -160,8 +227,11 @@ impl Registry {
             level.tables.push(table);
         }
 
-        let mut stats =
-            Stats { warnings: books.warnings.iter().cloned().collect(), ..Stats::default() };
+        let mut stats = Stats {
+            warnings: books.warnings.iter().cloned().collect(),
+            backfill: (self.config.backfill_rate > 0).then(|| *lock(&self.backfill)),
+            ..Stats::default()
+        };
         let mut families: BTreeMap<String, ColumnFamilyStats> = BTreeMap::new();
         for (label, level) in levels {
             let family = families.entry(label.family).or_default();
@@ -204,6 +274,9 @@ impl Drop for TableRef {
             if lookups != Counts::default() {
                 books.closed.entry(lock(&self.table.label).clone()).or_default().add(&lookups);
             }
+            drop(books);
+            self.registry.watch.table_closed(&self.table.path, self.table.sidecar_file());
+            self.table.close();
         }
     }
 }

@@ -93,12 +93,7 @@ extern "C" fn skipstone_table_placement(table: &TableRef) -> Placement {
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_table_uncharged_bytes(table: &TableRef) -> usize {
-    table
-        .filter
-        .load()
-        .as_ref()
-        .filter(|filter| !filter.is_charged())
-        .map_or(0, |filter| filter.memory_bytes())
+    table.uncharged_bytes()
 }
 
 /// The comparator that the shim passes with each probe, which is alive for that call.

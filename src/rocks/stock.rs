@@ -1,26 +1,26 @@
 //! RocksDB's own filters: recognised here, and probed by RocksDB's reader.
 
-use std::ffi::c_void;
-use std::marker::PhantomData;
+use std::ffi::{c_int, c_void};
 
 use byteorder::{ByteOrder, LittleEndian};
 
 use super::ffi::Bytes;
-use crate::filter::aligned::AlignedBytes;
+use crate::filter::aligned::Block;
+use crate::filter::compact::shape::rate_for_columns;
 use crate::stats::{FilterKind, Unusable};
 
 unsafe extern "C" {
     fn sk_stock_filter_new(block: Bytes<'_>) -> *mut c_void;
     fn sk_stock_filter_probe(reader: *mut c_void, entry: Bytes<'_>) -> bool;
     fn sk_stock_filter_free(reader: *mut c_void);
+    safe fn sk_stock_bloom_rate(legacy: bool, keys: usize, bytes: usize, probes: c_int) -> f64;
 }
 
 pub(crate) struct StockFilter<'a> {
     reader: *mut c_void,
     kind: FilterKind,
-    /// The bytes that `reader` points into, unless they are borrowed.
-    _owned: Option<AlignedBytes>,
-    borrowed: PhantomData<&'a [u8]>,
+    /// The bytes that `reader` points into.
+    block: Block<'a>,
 }
 
 // SAFETY: RocksDB's readers change nothing after they are made, and it shares them between threads.
@@ -30,18 +30,35 @@ unsafe impl Sync for StockFilter<'_> {}
 
 impl<'a> StockFilter<'a> {
     /// `block` must have passed its table's checksum, as it has none of its own.
-    pub(crate) fn parse(block: &'a [u8]) -> Result<Self, Unusable> {
-        let kind = classify(block)?;
-        // SAFETY: the metadata fits the length, and the lifetime keeps the bytes alive.
-        let reader = unsafe { sk_stock_filter_new(Bytes::of(block)) };
-        Ok(Self { reader, kind, _owned: None, borrowed: PhantomData })
+    pub(crate) fn parse(block: Block<'a>) -> Result<Self, Unusable> {
+        let kind = classify(block.bytes())?;
+        // SAFETY: the metadata fits the length, and the bytes live as long as the reader.
+        let reader = unsafe { sk_stock_filter_new(Bytes::of(block.bytes())) };
+        Ok(Self { reader, kind, block })
     }
 
-    pub(crate) fn parse_owned(block: AlignedBytes) -> Result<Self, Unusable> {
-        let kind = classify(&block)?;
-        // SAFETY: the metadata fits the length, and the bytes stay put when `block` moves.
-        let reader = unsafe { sk_stock_filter_new(Bytes::of(&block)) };
-        Ok(Self { reader, kind, _owned: Some(block), borrowed: PhantomData })
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        self.block.bytes()
+    }
+
+    /// The payload and the probes a key, if this is a Bloom filter.
+    pub(crate) fn bloom_bits(&self) -> Option<(&[u8], u8)> {
+        let (bits, metadata) = self.as_bytes().split_last_chunk::<5>()?;
+        match self.kind {
+            FilterKind::RocksDbBloom => Some((bits, metadata[2])),
+            FilterKind::RocksDbLegacyBloom => Some((bits, metadata[0])),
+            _ => None,
+        }
+    }
+
+    /// RocksDB's estimate of the rate, for a block that holds this many entries.
+    pub(crate) fn expected_fp_rate(&self, entries: u64) -> f64 {
+        if let Some((bits, probes)) = self.bloom_bits() {
+            let legacy = self.kind == FilterKind::RocksDbLegacyBloom;
+            return sk_stock_bloom_rate(legacy, entries.max(1) as usize, bits.len(), probes.into());
+        }
+        let (bits, blocks) = self.as_bytes().split_at(self.as_bytes().len() - 3);
+        rate_for_columns((bits.len() / 16) as f64 / f64::from(LittleEndian::read_u24(blocks)))
     }
 
     pub(crate) fn kind(&self) -> FilterKind {
@@ -82,6 +99,9 @@ fn classify(block: &[u8]) -> Result<FilterKind, Unusable> {
                 FilterKind::RocksDbLegacyBloom,
                 len.is_multiple_of(lines) && (len / lines).is_power_of_two(),
             )
+        }
+        [_, b'S', b'K', b'I', b'P'] | [0, 1..=255, ..] => {
+            return Err(Unusable::Damaged("the filter's signature is broken".to_owned()));
         }
         _ => return Err(Unusable::Unknown(format!("the block ends in {metadata:02x?}"))),
     };

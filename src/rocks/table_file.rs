@@ -1,10 +1,12 @@
 //! A table's file: its properties, and the bytes of its filter.
 
 use std::ffi::c_void;
+use std::path::Path;
 
 use super::cache_charge::BlockCache;
-use super::ffi::{Bytes, Text};
+use super::ffi::{Bytes, Text, shield};
 use crate::filter::aligned::AlignedBytes;
+use crate::format::sidecar::Binding;
 use crate::stats::Unusable;
 
 /// RocksDB follows each block with a compression type and a checksum.
@@ -26,19 +28,37 @@ pub(crate) enum FilterForm {
 /// Mirrors `TableFacts` in table_file.cc.
 #[repr(C)]
 pub(crate) struct TableFacts<'a> {
+    pub(crate) file_bytes: u64,
     pub(crate) entries: u64,
     pub(crate) range_deletions: u64,
-    pub(crate) filter_entries: u64,
+    filter_entries: u64,
     pub(crate) filter_bytes: u64,
     pub(crate) family: Bytes<'a>,
     pub(crate) filter_name: Bytes<'a>,
-    /// Set if the user asked for this table's filter to be kept in the block cache.
-    pub(crate) filter_cache: Option<&'a BlockCache>,
+    pub(crate) comparator: Bytes<'a>,
+    pub(crate) prefix_extractor: Bytes<'a>,
+    pub(crate) block_cache: Option<&'a BlockCache>,
+    pub(crate) format_version: u32,
+    /// The bytes of timestamp that end each key in the file.
+    pub(crate) timestamp_size: u32,
     pub(crate) filter_form: FilterForm,
     pub(crate) whole_keys: bool,
+    pub(crate) prefixes: bool,
+    pub(crate) checksummed: bool,
+    /// Whether the user asked for this table's filter to be kept in the block cache.
+    pub(crate) filter_in_cache: bool,
 }
 
 impl TableFacts<'_> {
+    pub(crate) fn point_entries(&self) -> u64 {
+        self.entries.saturating_sub(self.range_deletions)
+    }
+
+    /// The keys and prefixes in the filter. Old releases did not record them.
+    pub(crate) fn filter_entries(&self) -> u64 {
+        if self.filter_entries > 0 { self.filter_entries } else { self.point_entries() }
+    }
+
     /// False for a table of range tombstones alone, which needs no filter.
     pub(crate) fn has_keys(&self) -> bool {
         // Old releases left range tombstones out of `entries`, so a filter is proof of keys too.
@@ -88,6 +108,16 @@ unsafe extern "C" {
         buffer: *mut u8,
         error: *mut c_void,
     ) -> bool;
+    fn sk_table_scan(
+        file: &TableFile,
+        sink: extern "C" fn(*mut c_void, Bytes<'_>) -> bool,
+        state: *mut c_void,
+        error: *mut c_void,
+    ) -> bool;
+    fn sk_table_open(source: *const c_void, path: Bytes<'_>, error: *mut c_void) -> *mut TableFile;
+    safe fn sk_table_id(file: &TableFile, id: &mut [u8; 16]) -> bool;
+    safe fn sk_source_of(file: &TableFile) -> *mut c_void;
+    fn sk_source_free(source: *mut c_void);
     fn sk_table_close(file: *mut TableFile);
 }
 
@@ -99,6 +129,17 @@ impl TableFile {
     pub(crate) fn facts(&self) -> TableFacts<'_> {
         // SAFETY: the facts borrow from the file, as their lifetime says.
         unsafe { sk_table_facts(self) }
+    }
+
+    /// `None` for a table that is too old to have a lasting identity.
+    pub(crate) fn binding(&self) -> Option<Binding> {
+        let (mut table_id, facts) = ([0; 16], self.facts());
+        sk_table_id(self, &mut table_id).then_some(Binding {
+            table_id,
+            table_bytes: facts.file_bytes,
+            entries: facts.entries,
+            timestamp_size: facts.timestamp_size,
+        })
     }
 
     /// The filter's blocks, in key order.
@@ -132,6 +173,28 @@ impl TableFile {
         block.truncate(place.len as usize);
         Ok(block)
     }
+
+    /// Gives `visit` the key of every point entry, without its timestamp, for as long as it returns
+    /// true. Succeeds only if it saw as many as the table's properties promise.
+    pub(crate) fn scan<F: FnMut(&[u8]) -> bool>(&self, visit: F) -> Result<(), Unusable> {
+        extern "C" fn step<F: FnMut(&[u8]) -> bool>(state: *mut c_void, key: Bytes<'_>) -> bool {
+            // SAFETY: `state` is the pair below, which nothing else touches during the call.
+            let (visit, seen) = unsafe { &mut *state.cast::<(F, u64)>() };
+            *seen += 1;
+            shield(false, || visit(key.get()))
+        }
+        let (mut state, mut error) = ((visit, 0u64), Text::default());
+        // SAFETY: `step` expects this state, and both pointers outlive the call.
+        if !unsafe { sk_table_scan(self, step::<F>, (&raw mut state).cast(), error.place()) } {
+            return Err(failure(&error));
+        }
+        match (state.1, self.facts().point_entries()) {
+            (seen, promised) if seen == promised => Ok(()),
+            (seen, promised) => Err(Unusable::Damaged(format!(
+                "it has {seen} entries where its properties say {promised}"
+            ))),
+        }
+    }
 }
 
 /// Sorts the text of a RocksDB status into damage, which lasts, and trouble, which may pass.
@@ -150,6 +213,12 @@ fn failure(error: &Text) -> Unusable {
 pub(crate) struct OpenTableFile(std::ptr::NonNull<TableFile>);
 
 impl OpenTableFile {
+    /// Opens a table outside any database.
+    pub(crate) fn at(path: &Path) -> Result<Self, Unusable> {
+        // SAFETY: the adapter returns a new file or an error.
+        unsafe { Self::new(|error| sk_table_open(std::ptr::null(), Bytes::of_path(path), error)) }
+    }
+
     /// # Safety
     /// `open` must return a file that the caller owns, or null with a message in its argument.
     pub(crate) unsafe fn new(
@@ -173,5 +242,41 @@ impl Drop for OpenTableFile {
     fn drop(&mut self) {
         // SAFETY: the file is ours alone.
         unsafe { sk_table_close(self.0.as_ptr()) }
+    }
+}
+
+/// Opens a table again, through its database's file system. It must not outlive the database.
+pub(crate) struct TableSource {
+    source: *mut c_void,
+    identity: (u64, Option<Binding>),
+}
+
+// SAFETY: the source is only read, and RocksDB's file systems and caches are thread-safe.
+unsafe impl Send for TableSource {}
+// SAFETY: as above.
+unsafe impl Sync for TableSource {}
+
+impl TableSource {
+    pub(crate) fn of(file: &TableFile) -> Self {
+        Self { source: sk_source_of(file), identity: (file.facts().file_bytes, file.binding()) }
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<OpenTableFile, Unusable> {
+        // SAFETY: the source is alive, and the adapter returns a new file or an error.
+        let file = unsafe {
+            OpenTableFile::new(|error| sk_table_open(self.source, Bytes::of_path(path), error))
+        }?;
+        if (file.facts().file_bytes, file.binding()) == self.identity {
+            Ok(file)
+        } else {
+            Err(Unusable::Unreadable("another table has taken its name".to_owned()))
+        }
+    }
+}
+
+impl Drop for TableSource {
+    fn drop(&mut self) {
+        // SAFETY: the source is ours alone.
+        unsafe { sk_source_free(self.source) }
     }
 }

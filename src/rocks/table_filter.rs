@@ -1,43 +1,59 @@
 //! A table's whole filter in memory: one block, or all of its partitions.
 
-use super::cache_charge::CacheCharge;
 use super::fence::Fence;
 use super::filter_block::{Answer, FilterBlock};
 use super::order::Order;
 use super::table_file::TableFile;
+use crate::budget::squeeze::Size;
+use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
 use crate::stats::{FilterKind, Unusable};
 
+type Part = Result<FilterBlock<'static>, Unusable>;
+
 pub(crate) struct TableFilter {
     /// Never empty. A partition that is unusable does not spoil the others.
-    parts: Vec<Result<FilterBlock<'static>, Unusable>>,
+    parts: Vec<Part>,
     /// The last key of each partition but the final one.
     bounds: Fence,
     whole_keys: bool,
+    entries: u64,
     bytes: usize,
-    charge: Option<CacheCharge>,
+}
+
+impl From<Filter<'static>> for TableFilter {
+    fn from(filter: Filter<'static>) -> Self {
+        let entries = filter.entries();
+        Self::new(vec![Ok(FilterBlock::Ours(filter))], Fence::default(), true, entries)
+    }
 }
 
 impl TableFilter {
-    /// Fails only if no part of the filter can be used.
-    pub(crate) fn read(file: &TableFile, charge: Option<CacheCharge>) -> Result<Self, Unusable> {
-        let listed = file.filter_parts()?;
+    fn new(parts: Vec<Part>, bounds: Fence, whole_keys: bool, entries: u64) -> Self {
+        let bytes =
+            bounds.memory_bytes() + parts.iter().flatten().map(FilterBlock::len).sum::<usize>();
+        Self { parts, bounds, whole_keys, entries, bytes }
+    }
+
+    /// Reads the filter inside the table. Fails only if no part of it can be used.
+    pub(crate) fn read(file: &TableFile) -> Result<Self, Unusable> {
+        let (listed, facts) = (file.filter_parts()?, file.facts());
         let bounds: Vec<&[u8]> =
             listed[..listed.len() - 1].iter().map(|part| &*part.last_key).collect();
-        let bounds = Fence::new(&bounds);
-        let mut bytes = bounds.memory_bytes();
-        let parts = listed.iter().map(|part| {
-            let block = file.read_block(part.place)?;
-            let len = block.len();
-            FilterBlock::parse_owned(block).inspect(|_| bytes += len)
-        });
-        let parts = parts.collect();
-        let filter = Self { parts, bounds, whole_keys: file.facts().whole_keys, bytes, charge };
+        let parts = (listed.iter())
+            .map(|part| FilterBlock::parse(Block::Owned(file.read_block(part.place)?)))
+            .collect();
+        let filter =
+            Self::new(parts, Fence::new(&bounds), facts.whole_keys, facts.filter_entries());
         match filter.flaw() {
             Some(flaw) if filter.kind().is_none() => Err(flaw.clone()),
             _ => Ok(filter),
         }
+    }
+
+    pub(crate) fn parts(&self) -> &[Part] {
+        &self.parts
     }
 
     pub(crate) fn kind(&self) -> Option<FilterKind> {
@@ -53,8 +69,64 @@ impl TableFilter {
         self.bytes
     }
 
-    pub(crate) fn is_charged(&self) -> bool {
-        self.charge.is_some()
+    /// What the table's properties say, which is all there is to go by for a stock block.
+    #[cfg(feature = "cli")]
+    pub(crate) fn claims_whole_keys(&self) -> bool {
+        self.whole_keys
+    }
+
+    pub(crate) fn has_whole_keys(&self) -> bool {
+        let mut ours = self.parts.iter().flatten().filter_map(FilterBlock::ours);
+        self.whole_keys && ours.all(Filter::has_whole_keys)
+    }
+
+    /// The mean of `rate` over the partitions, by size. One that cannot be used passes every key.
+    pub(crate) fn mean_rate(&self, mut rate: impl FnMut(&FilterBlock<'_>, f64) -> f64) -> f64 {
+        let usable = || self.parts.iter().flatten();
+        let total = usable().map(FilterBlock::len).sum::<usize>() as f64;
+        let weighted = |block: &FilterBlock<'_>| {
+            let share = block.len() as f64 / total;
+            share * rate(block, share)
+        };
+        let passed: f64 = usable().map(weighted).sum();
+        let spoilt = 1.0 - usable().count() as f64 / self.parts.len() as f64;
+        spoilt + (1.0 - spoilt) * passed
+    }
+
+    pub(crate) fn expected_fp_rate(&self) -> f64 {
+        self.mean_rate(|block, share| block.expected_fp_rate((self.entries as f64 * share) as u64))
+    }
+
+    /// What the filter would cost and pass after no step of shrinking, after one, and so on.
+    pub(super) fn sizes(&self) -> Vec<Size> {
+        let mut sizes = vec![Size { bytes: self.bytes, rate: self.expected_fp_rate() }];
+        for steps in 1..u8::MAX {
+            let mut bytes = self.bounds.memory_bytes();
+            let rate = self.mean_rate(|block, _| {
+                let (len, rate) = match block {
+                    FilterBlock::Ours(filter) => filter.size_after(steps),
+                    FilterBlock::Stock(_) => (block.len(), 1.0),
+                };
+                bytes += len;
+                rate
+            });
+            if bytes >= sizes[sizes.len() - 1].bytes {
+                break;
+            }
+            sizes.push(Size { bytes, rate });
+        }
+        sizes
+    }
+
+    /// A smaller copy that passes all that this one does. RocksDB's own filters cannot shrink.
+    pub(super) fn shrunk(&self, steps: u8) -> Self {
+        let shrink = |part: &Part| match part {
+            Ok(FilterBlock::Ours(filter)) => Ok(FilterBlock::Ours(filter.shrunk(steps))),
+            Ok(FilterBlock::Stock(_)) => Err(Unusable::NoRoom),
+            Err(flaw) => Err(flaw.clone()),
+        };
+        let parts = self.parts.iter().map(shrink).collect();
+        Self::new(parts, self.bounds.clone(), self.whole_keys, self.entries)
     }
 
     /// The filter, if it is a single block of ours that holds whole keys.

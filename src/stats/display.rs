@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Counts, FilterKind, GateStats, Stats};
+use super::{BackfillStats, Counts, FilterKind, GateStats, Stats, TableStats, Unusable};
 
 /// Enough to show a pattern without burying the rest of the report.
 const MOST_TABLES_NAMED: usize = 10;
@@ -37,16 +37,35 @@ impl fmt::Display for Stats {
         if let Some(gate) = &self.gate {
             writeln!(f, "{gate}")?;
         }
-        let mut unusable =
-            self.tables().filter_map(|table| Some((&table.file, table.unusable.as_ref()?)));
-        for (file, reason) in unusable.by_ref().take(MOST_TABLES_NAMED) {
-            writeln!(f, "unfiltered table {file:?}: {}", reason.to_string().escape_debug())?;
+        if let Some(BackfillStats { waiting, built, failed, bytes_read }) = self.backfill {
+            writeln!(
+                f,
+                "backfill: {built} built, {waiting} waiting, {failed} failed, {bytes_read} bytes read"
+            )?;
         }
-        match unusable.count() {
-            0 => {}
-            more => writeln!(f, "and {more} more unfiltered tables")?,
-        }
+        self.name_tables(f, "unfiltered table", |table| {
+            table.unusable.as_ref().map(Unusable::to_string)
+        })?;
+        self.name_tables(f, "no usable sidecar for", |table| table.sidecar_problem.clone())?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))
+    }
+}
+
+impl Stats {
+    fn name_tables(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        label: &str,
+        reason: fn(&TableStats) -> Option<String>,
+    ) -> fmt::Result {
+        let mut tables = self.tables().filter_map(|table| Some((&table.file, reason(table)?)));
+        for (file, reason) in tables.by_ref().take(MOST_TABLES_NAMED) {
+            writeln!(f, "{label} {file:?}: {}", reason.escape_debug())?;
+        }
+        match tables.count() {
+            0 => Ok(()),
+            more => writeln!(f, "and {more} more"),
+        }
     }
 }
 

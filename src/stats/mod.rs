@@ -17,6 +17,8 @@ pub struct Stats {
     pub column_families: Vec<ColumnFamilyStats>,
     /// Present for a database that has a gate.
     pub gate: Option<GateStats>,
+    /// Present if [`Config::backfill`](crate::Config::backfill) is on.
+    pub backfill: Option<BackfillStats>,
     /// Reasons, in plain words, why filters are not doing their job.
     pub warnings: Vec<String>,
 }
@@ -67,6 +69,10 @@ pub struct TableStats {
     pub kind: Option<FilterKind>,
     /// Whether RocksDB loads and evicts this filter, because the block cache had no room to pin it.
     pub left_to_block_cache: bool,
+    /// Whether the filter comes from a sidecar.
+    pub from_sidecar: bool,
+    /// Why its sidecar is ignored, or why the background backfill could not build one.
+    pub sidecar_problem: Option<String>,
     /// Why the filter, or part of it, answers "maybe" to everything.
     pub unusable: Option<Unusable>,
 }
@@ -160,6 +166,20 @@ impl StoodAside {
     }
 }
 
+/// The progress of the background backfill.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BackfillStats {
+    /// Tables that are known to need a sidecar, the one being read included.
+    pub waiting: u64,
+    /// Sidecars built.
+    pub built: u64,
+    /// Attempts that failed. [`TableStats::sidecar_problem`] says why, and each is made again later.
+    pub failed: u64,
+    /// The bytes of tables read.
+    pub bytes_read: u64,
+}
+
 /// What a filter block is, judged from its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -199,6 +219,31 @@ pub enum Unusable {
     /// An audit found a key in the table that its filter had ruled out.
     #[error("an audit found a key that its filter had ruled out")]
     Contradicted,
+    /// The filter was dropped to keep within a memory limit or a block cache. It returns when there is room.
+    #[error("there is no room in memory for its filter")]
+    NoRoom,
+}
+
+impl Unusable {
+    /// Whether something is wrong with the bytes or the disk.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged(_) | Self::Unreadable(_))
+    }
+
+    /// The cause alone, for a failure of something other than a table's filter.
+    pub(crate) fn cause(&self) -> String {
+        match self {
+            Self::Damaged(cause) | Self::Unknown(cause) | Self::Unreadable(cause) => cause.clone(),
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl From<std::io::Error> for Unusable {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
 }
 
 impl From<FormatError> for Unusable {

@@ -14,7 +14,8 @@ fn stock_bloom(table: &mut BlockBasedOptions) {
 
 #[test]
 fn stock_tables_keep_filtering_and_are_gated_at_once() {
-    let kinds: [(FilterKind, fn(&mut BlockBasedOptions)); 4] = [
+    type Tune = fn(&mut BlockBasedOptions);
+    let kinds: [(FilterKind, Tune); 4] = [
         (FilterKind::RocksDbBloom, stock_bloom),
         (FilterKind::RocksDbRibbon, |table| table.set_ribbon_filter(10.0)),
         (FilterKind::RocksDbLegacyBloom, |table| {

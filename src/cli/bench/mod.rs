@@ -9,7 +9,8 @@ use serde_json::json;
 
 use self::race::{Row, Workload};
 use super::key_file::KeyFile;
-use super::output::{Output, count, shown, size};
+use super::output::Output;
+use crate::text::{count, shown, size};
 use crate::{Config, Kernel, KeyHash};
 
 const DEFAULT_COUNT: usize = 1_000_000;

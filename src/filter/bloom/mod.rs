@@ -103,6 +103,20 @@ impl Bloom {
         unsafe { L::bloom_test(&*payload.add(offset).cast(), lanes, picks) }
     }
 
+    /// # Safety
+    /// `payload` must be readable for this shape's length.
+    #[inline(always)]
+    pub(crate) unsafe fn contains_one(
+        &self,
+        kernel: Kernel,
+        payload: *const u8,
+        hash: KeyHash,
+    ) -> bool {
+        let (offset, lanes, picks) = self.locate(hash);
+        // SAFETY: `locate` gives a whole line inside the payload.
+        kernel.bloom_test(unsafe { &*payload.add(offset).cast() }, lanes, picks)
+    }
+
     pub(crate) fn insert(&self, kernel: Kernel, payload: &mut [u8], hashes: &[KeyHash]) {
         assert_eq!(payload.len(), self.shape.payload_len());
         kernel.run(Insert { bloom: *self, payload, hashes });

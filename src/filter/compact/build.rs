@@ -80,22 +80,3 @@ fn solve(rows: &[Equation], shape: CompactShape, payload: &mut [u8]) {
         LittleEndian::write_u32_into(&solved.as_flattened()[..columns], words);
     }
 }
-
-/// A copy of `payload` with only `words` words, and then `spare` zero bytes. Each column stands
-/// alone, so the keys still pass without those that are left out.
-pub(crate) fn narrowed(
-    shape: CompactShape,
-    payload: &[u8],
-    words: u32,
-    spare: usize,
-) -> (CompactShape, AlignedBytes) {
-    let narrow = shape.with_words(words.min(shape.words()));
-    let mut block = AlignedBytes::zeroed(narrow.payload_len() + spare);
-    for index in 0..shape.blocks() {
-        let ((from, _), (to, columns)) = (shape.block(index), narrow.block(index));
-        block[4 * to..][..4 * columns].copy_from_slice(&payload[4 * from..][..4 * columns]);
-    }
-    block[narrow.codes_offset()..narrow.payload_len()]
-        .copy_from_slice(&payload[shape.codes_offset()..shape.payload_len()]);
-    (narrow, block)
-}

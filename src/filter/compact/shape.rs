@@ -20,7 +20,8 @@ pub(super) fn columns_for(bits_per_key: f64) -> f64 {
     bits_per_key / SLOTS_PER_KEY - CODE_BITS_PER_SLOT
 }
 
-fn rate_for_columns(columns: f64) -> f64 {
+/// Holds for any ribbon filter whose blocks differ by at most one column.
+pub(crate) fn rate_for_columns(columns: f64) -> f64 {
     (1.0 - columns.fract() / 2.0) / columns.floor().exp2()
 }
 
@@ -67,8 +68,8 @@ impl CompactShape {
     }
 
     /// `words` must be no more than this shape has.
-    pub(super) fn with_words(self, words: u32) -> Self {
-        let blocks = self.buckets + 1;
+    pub(crate) fn with_words(self, words: u32) -> Self {
+        let blocks = self.blocks() as u32;
         Self { words, first_wide: blocks - words % blocks, columns: (words / blocks) as u8, ..self }
     }
 
@@ -81,13 +82,13 @@ impl CompactShape {
     }
 
     /// One more than the buckets, since an equation runs on into the next block.
-    pub(super) fn blocks(self) -> usize {
+    pub(crate) fn blocks(self) -> usize {
         self.buckets as usize + 1
     }
 
     /// A block's first word, and how many it has.
     #[inline(always)]
-    pub(super) fn block(self, index: usize) -> (usize, usize) {
+    pub(crate) fn block(self, index: usize) -> (usize, usize) {
         let (columns, first_wide) = (usize::from(self.columns), self.first_wide as usize);
         (
             index * columns + index.saturating_sub(first_wide),
@@ -96,7 +97,7 @@ impl CompactShape {
     }
 
     #[inline(always)]
-    pub(super) fn codes_offset(self) -> usize {
+    pub(crate) fn codes_offset(self) -> usize {
         4 * self.words as usize
     }
 

@@ -19,6 +19,12 @@ pub(super) fn run<W: Work>(work: W) -> W::Output {
     unsafe { work.run::<Avx2>() }
 }
 
+#[target_feature(enable = "avx2")]
+pub(super) fn lone_bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+    // SAFETY: this function runs only where AVX2 is present.
+    unsafe { Avx2::bloom_test(line, lanes, picks) }
+}
+
 /// Reads 64 bytes of plain data as two vectors.
 #[inline(always)]
 pub(super) fn halves<T: Copy>(line: &T) -> [__m256i; 2] {

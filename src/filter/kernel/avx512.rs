@@ -4,7 +4,7 @@
 use std::arch::x86_64::*;
 
 use super::avx2::{self, Avx2, bloom_products, halves, set_bits};
-use super::{LaneSet, Lanes, Work};
+use super::{BIT_PICKERS, LaneSet, Lanes, Work};
 
 struct Avx512;
 
@@ -18,6 +18,45 @@ pub(super) fn is_supported() -> bool {
 pub(super) fn run<W: Work>(work: W) -> W::Output {
     // SAFETY: this function runs only where its target features are present.
     unsafe { work.run::<Avx512>() }
+}
+
+/// `bloom_test`, for code that is not compiled for AVX-512. Intrinsics could not be inlined there,
+/// and a call costs a fifth of a lone probe. Only registers above 15 are used, so the caller's SSE
+/// code needs no `vzeroupper`.
+///
+/// # Safety
+/// Needs AVX-512.
+#[inline(always)]
+pub(super) unsafe fn lone_bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+    const A_OR_NOT_B_AND_C: i32 = 0xf0 | (!0xcc & 0xaa);
+    let missing: u32;
+    // SAFETY: the caller vouches for AVX-512. This reads only the three arrays, each within its
+    // length, and names every register that it changes.
+    unsafe {
+        std::arch::asm!(
+            "vpbroadcastd ymm16, {picks:e}",
+            "vpmulld ymm16, ymm16, [{pickers}]",
+            "vpsrld ymm17, ymm16, 27",
+            "vpsrld ymm16, ymm16, 22",
+            "vmovdqu32 ymm18, [{line}]",
+            "vmovdqu32 ymm19, [{line} + 32]",
+            "vprorvd ymm18, ymm18, ymm17",
+            "vprorvd ymm19, ymm19, ymm16",
+            "vpandnd ymm18, ymm18, [{lanes}]",
+            "vpternlogd ymm18, ymm19, [{lanes} + 32], {logic}",
+            "vptestmd k1, ymm18, ymm18",
+            "kmovw {missing:e}, k1",
+            picks = in(reg) picks,
+            pickers = in(reg) &BIT_PICKERS,
+            line = in(reg) line,
+            lanes = in(reg) lanes,
+            logic = const A_OR_NOT_B_AND_C,
+            missing = lateout(reg) missing,
+            out("zmm16") _, out("zmm17") _, out("zmm18") _, out("zmm19") _, out("k1") _,
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    missing == 0
 }
 
 #[inline(always)]

@@ -99,6 +99,20 @@ impl Kernel {
             InstructionSet::Portable => portable::run(work),
         }
     }
+
+    /// [`Lanes::bloom_test`], for a probe that is not part of any larger [`Work`].
+    #[inline(always)]
+    pub(crate) fn bloom_test(self, line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+        match self.0 {
+            // SAFETY: only `available` makes this kernel, having found its instructions.
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 => unsafe { avx512::lone_bloom_test(line, lanes, picks) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => unsafe { avx2::lone_bloom_test(line, lanes, picks) },
+            InstructionSet::Portable => portable::lone_bloom_test(line, lanes, picks),
+        }
+    }
 }
 
 impl fmt::Display for Kernel {

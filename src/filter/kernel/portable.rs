@@ -12,6 +12,13 @@ pub(super) fn run<W: Work>(work: W) -> W::Output {
     unsafe { work.run::<Portable>() }
 }
 
+#[cfg_attr(target_arch = "x86_64", inline(never))]
+#[cfg_attr(not(target_arch = "x86_64"), inline)]
+pub(super) fn lone_bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
+    // SAFETY: this kernel needs no special instructions.
+    unsafe { Portable::bloom_test(line, lanes, picks) }
+}
+
 #[inline(always)]
 fn bloom_bits(lanes: &LaneSet, picks: u32) -> [u32; 16] {
     let mut bits = lanes.0;

@@ -12,40 +12,43 @@ struct CacheCharge {
   std::shared_ptr<Cache> cache;
   std::vector<Cache::Handle*> placeholders;
 
-  ~CacheCharge() {
+  void Release() {
     for (Cache::Handle* handle : placeholders) cache->Release(handle, /*erase_if_last_ref=*/true);
+    placeholders.clear();
   }
+  ~CacheCharge() { Release(); }
 };
 
 extern "C" {
 
-const Cache* sk_cache_identity(const std::shared_ptr<Cache>* cache) noexcept {
-  return cache->get();
+CacheCharge* sk_charge_new(const std::shared_ptr<Cache>* cache) noexcept {
+  return new CacheCharge{*cache, {}};
 }
 
-size_t sk_cache_capacity(const std::shared_ptr<Cache>* cache) noexcept {
-  return (*cache)->GetCapacity();
+const Cache* sk_charge_cache(const CacheCharge* charge) noexcept { return charge->cache.get(); }
+
+size_t sk_charge_cache_capacity(const CacheCharge* charge) noexcept {
+  return charge->cache->GetCapacity();
 }
 
-// Null if the cache has a strict limit and no room.
-CacheCharge* sk_cache_charge(const std::shared_ptr<Cache>* cache, size_t bytes) noexcept {
+// False if the cache has a strict limit and no room.
+bool sk_charge_set(CacheCharge* charge, size_t bytes) noexcept {
   // Small pieces spread over the shards; one large entry would overfill its own.
   constexpr size_t kPiece = 32 << 10;
-  auto charge = std::make_unique<CacheCharge>();
-  charge->cache = *cache;
-  PlaceholderCacheInterface<CacheEntryRole::kFilterBlock> placeholders(cache->get());
+  charge->Release();
+  PlaceholderCacheInterface<CacheEntryRole::kFilterBlock> placeholders(charge->cache.get());
   for (size_t done = 0; done < bytes; done += kPiece) {
-    const CacheKey key = CacheKey::CreateUniqueForCacheLifetime(cache->get());
+    const CacheKey key = CacheKey::CreateUniqueForCacheLifetime(charge->cache.get());
     Cache::Handle* handle = nullptr;
     if (!placeholders.Insert(key.AsSlice(), std::min(kPiece, bytes - done), &handle).ok()) {
-      return nullptr;
+      return false;
     }
     charge->placeholders.push_back(handle);
   }
-  return charge.release();
+  return true;
 }
 
-void sk_cache_release(CacheCharge* charge) noexcept { delete charge; }
+void sk_charge_free(CacheCharge* charge) noexcept { delete charge; }
 
 }  // extern "C"
 }  // namespace skipstone

@@ -75,9 +75,8 @@ class ShimFactory final : public BlockBasedTableFactory {
 
     const BlockBasedTable::Rep& rep = *static_cast<BlockBasedTable*>(opened->get())->get_rep();
     const Comparator* comparator = options.internal_comparator.user_comparator();
-    TableFile file;
+    TableFile file({options.ioptions.fs, options.env_options, *comparator, &rep.table_options});
     const Status located = file.Borrow(rep);
-    file.Configure(*comparator, &rep.table_options);
     const TableSite site{BytesOf(rep.file->file_name()), options.cur_file_num, &options.ioptions,
                          options.level, !AliasingName(comparator).empty()};
     const rust::Table* table = skipstone_table_open(
@@ -96,7 +95,7 @@ class ShimFactory final : public BlockBasedTableFactory {
 struct OptionFacts {
   Bytes table_format, aliasing_comparator;
   int max_open_files;
-  bool block_based;
+  bool block_based, has_filter_policy;
 };
 
 // The C API's rocksdb_options_t is a struct that holds an Options and nothing else.
@@ -111,9 +110,11 @@ void sk_rocksdb_versions(rust::Text* headers, rust::Text* library) noexcept {
 
 OptionFacts sk_option_facts(const Options* options) noexcept {
   const TableFactory* factory = options->table_factory.get();
+  const auto* table = factory ? factory->GetOptions<BlockBasedTableOptions>() : nullptr;
   return {BytesOf(factory ? factory->Name() : "null"), BytesOf(AliasingName(options->comparator)),
           options->max_open_files,
-          factory && Slice(factory->Name()) == TableFactory::kBlockBasedTableName()};
+          factory && Slice(factory->Name()) == TableFactory::kBlockBasedTableName(),
+          table && table->filter_policy};
 }
 
 // Takes over the reference to the registry. The table format must be block-based.

@@ -9,7 +9,9 @@ namespace skipstone {
 
 // Mirrors `BuildContext` in policy.rs.
 struct BuildContext {
-  bool whole_keys;
+  Bytes family;
+  int level;
+  bool flush, bottommost, whole_keys;
 };
 
 extern "C" {
@@ -112,7 +114,10 @@ class Policy final : public Blind {
 
   FilterBitsBuilder* GetBuilderWithContext(const FilterBuildingContext& context) const override {
     if (stock_) return bloom_->GetBuilderWithContext(context);
-    const BuildContext facts{context.table_options.whole_key_filtering};
+    const bool flush = context.reason == TableFileCreationReason::kFlush ||
+                       context.reason == TableFileCreationReason::kRecovery;
+    const BuildContext facts{BytesOf(context.column_family_name), context.level_at_creation, flush,
+                             context.is_bottommost, context.table_options.whole_key_filtering};
     rust::Builder* builder = skipstone_builder_new(registry_.get(), &facts);
     return builder ? new BitsBuilder(builder) : nullptr;
   }

@@ -3,10 +3,16 @@
 #include <cstring>
 
 #include "policy.h"
+#include "rocksdb/unique_id.h"
 #include "table/block_based/reader_common.h"
 #include "table/meta_blocks.h"
 
 namespace skipstone {
+
+const ImmutableOptions& DefaultOptions() {
+  static const auto* const defaults = new ImmutableOptions(Options());
+  return *defaults;
+}
 
 Status TableFile::Borrow(const BlockBasedTable::Rep& rep) {
   reader = rep.file.get();
@@ -16,11 +22,17 @@ Status TableFile::Borrow(const BlockBasedTable::Rep& rep) {
   return FindFilter();
 }
 
-Status TableFile::Open(const std::shared_ptr<FileSystem>& fs, const FileOptions& options,
-                       const std::string& path) {
+TableFile* TableFile::Open(TableSource source, Bytes path, rust::Text* error) noexcept {
+  auto file = std::make_unique<TableFile>(std::move(source));
+  const auto open = [&] { return file->OpenAt(SliceOf(path).ToString()); };
+  return Attempt(error, open) ? file.release() : nullptr;
+}
+
+Status TableFile::OpenAt(const std::string& path) {
+  const std::shared_ptr<FileSystem>& fs = source.fs;
   Status status = fs->GetFileSize(path, IOOptions(), &size, nullptr);
   if (!status.ok()) return status;
-  status = RandomAccessFileReader::Create(fs, path, options, &owned_reader_, nullptr);
+  status = RandomAccessFileReader::Create(fs, path, source.options, &owned_reader_, nullptr);
   if (!status.ok()) return status;
   reader = owned_reader_.get();
   status = ReadFooterFromFile(IOOptions(), reader, *fs, nullptr, size, &footer,
@@ -57,21 +69,20 @@ Status TableFile::FindFilter() {
   status = FindMetaBlock(entry.get(), kPropertiesBlockName, &handle);
   if (status.ok()) status = CheckBounds(handle);
   if (!status.ok()) return status;
-  static const auto* const defaults = new ImmutableOptions(Options());
   std::unique_ptr<TableProperties> read;
-  status = ReadTablePropertiesHelper(ReadOptions(), handle, reader, nullptr, footer, *defaults,
-                                     &read);
+  status = ReadTablePropertiesHelper(ReadOptions(), handle, reader, nullptr, footer,
+                                     DefaultOptions(), &read);
   properties = std::move(read);
   return status;
 }
 
-void TableFile::Configure(const Comparator& comparator, const BlockBasedTableOptions* options) {
-  timestamp_size = comparator.timestamp_size();
-  // RocksDB keeps partitions in the cache whatever cache_index_and_filter_blocks says.
-  if (options && (options->cache_index_and_filter_blocks ||
-                  filter_form == FilterForm::kPartitioned)) {
-    filter_cache = options->block_cache;
-  }
+size_t TableFile::StoredTimestampSize() const {
+  if (!properties->user_defined_timestamps_persisted) return 0;
+  if (source.timestamp_size) return *source.timestamp_size;
+  const auto& extra = properties->user_collected_properties;
+  const auto oldest = extra.find("rocksdb.timestamp_min");
+  if (oldest != extra.end()) return oldest->second.size();
+  return properties->comparator_name.ends_with(".u64ts") ? sizeof(uint64_t) : 0;
 }
 
 Status TableFile::CheckBounds(const BlockHandle& handle) const {
@@ -110,11 +121,12 @@ Status TableFile::ReadBlock(const BlockHandle& handle, BlockContents* contents) 
 
 // Mirrors `TableFacts` in table_file.rs.
 struct TableFacts {
-  uint64_t entries, range_deletions, filter_entries, filter_bytes;
-  Bytes family, filter_name;
-  const std::shared_ptr<Cache>* filter_cache;
+  uint64_t file_bytes, entries, range_deletions, filter_entries, filter_bytes;
+  Bytes family, filter_name, comparator, prefix_extractor;
+  const std::shared_ptr<Cache>* block_cache;
+  uint32_t format_version, timestamp_size;
   FilterForm filter_form;
-  bool whole_keys;
+  bool whole_keys, prefixes, checksummed, filter_in_cache;
 };
 
 // Mirrors `BlockPlace` in table_file.rs.
@@ -137,6 +149,12 @@ bool HoldsWholeKeys(const TableProperties& properties) {
   return found->second == kPropTrue;
 }
 
+bool HoldsPrefixes(const TableProperties& properties) {
+  const auto& extra = properties.user_collected_properties;
+  const auto found = extra.find(BlockBasedTablePropertyNames::kPrefixFiltering);
+  return found != extra.end() && found->second == kPropTrue;
+}
+
 Status ListPartitions(const TableFile& file, PartitionSink sink, void* list) {
   const TableProperties& properties = *file.properties;
   BlockContents contents;
@@ -145,8 +163,7 @@ Status ListPartitions(const TableFile& file, PartitionSink sink, void* list) {
   Block index(std::move(contents), 0, nullptr,
               static_cast<uint32_t>(properties.index_block_restart_interval));
   const bool internal_keys = properties.index_key_is_user_key == 0;
-  const size_t suffix = (internal_keys ? kNumInternalBytes : 0) +
-                        (properties.user_defined_timestamps_persisted ? file.timestamp_size : 0);
+  const size_t suffix = (internal_keys ? kNumInternalBytes : 0) + file.StoredTimestampSize();
   // Walking the block compares no keys, so any comparator serves.
   IndexBlockIter entry;
   index.NewIndexIterator(BytewiseComparator(), kDisableGlobalSequenceNumber, &entry, nullptr,
@@ -169,15 +186,26 @@ extern "C" {
 
 TableFacts sk_table_facts(const TableFile* file) noexcept {
   const TableProperties& properties = *file->properties;
-  return {properties.num_entries,
+  const TableSource& source = file->source;
+  // RocksDB keeps partitions in the cache whatever cache_index_and_filter_blocks says.
+  const bool in_cache = source.cache_filters || file->filter_form == FilterForm::kPartitioned;
+  return {file->size,
+          properties.num_entries,
           properties.num_range_deletions,
           properties.num_filter_entries,
           std::max(properties.filter_size, file->filter_handle.size()),
           BytesOf(properties.column_family_name),
           BytesOf(file->filter_block_name),
-          file->filter_cache ? &file->filter_cache : nullptr,
+          BytesOf(properties.comparator_name),
+          BytesOf(properties.prefix_extractor_name),
+          source.block_cache ? &source.block_cache : nullptr,
+          file->footer.format_version(),
+          static_cast<uint32_t>(file->StoredTimestampSize()),
           file->filter_form,
-          HoldsWholeKeys(properties)};
+          HoldsWholeKeys(properties),
+          HoldsPrefixes(properties),
+          file->footer.checksum_type() != kNoChecksum,
+          in_cache};
 }
 
 // Gives `sink` each filter block in key order: one for a whole filter, or else every partition.
@@ -196,6 +224,21 @@ bool sk_table_read_block(const TableFile* file, BlockPlace place, char* buffer,
                          rust::Text* error) noexcept {
   return Attempt(error,
                  [&] { return file->ReadBlock(BlockHandle(place.offset, place.len), buffer); });
+}
+
+// False for a table that is too old to have a lasting identity.
+bool sk_table_id(const TableFile* file, char (*id)[16]) noexcept {
+  std::string bytes;
+  const bool found = GetUniqueIdFromTableProperties(*file->properties, &bytes).ok();
+  return found && bytes.copy(*id, sizeof *id) == sizeof *id;
+}
+
+TableSource* sk_source_of(const TableFile* file) noexcept { return new TableSource(file->source); }
+void sk_source_free(TableSource* source) noexcept { delete source; }
+
+// A null `source` stands for a table outside any open database.
+TableFile* sk_table_open(const TableSource* source, Bytes path, rust::Text* error) noexcept {
+  return TableFile::Open(source ? *source : TableSource(), path, error);
 }
 
 void sk_table_close(TableFile* file) noexcept { delete file; }

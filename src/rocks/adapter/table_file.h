@@ -1,6 +1,7 @@
 // The one piece of code that finds a table's filter and properties, for every user of them.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "bridge.h"
@@ -13,22 +14,48 @@ namespace skipstone {
 // Mirrors `FilterForm` in table_file.rs.
 enum class FilterForm : uint8_t { kNone, kWhole, kPartitioned, kObsolete, kForeign };
 
+// What it takes to open a table, and what its column family's options say about it.
+struct TableSource {
+  // For a table outside any open database.
+  TableSource() : fs(FileSystem::Default()) {}
+
+  TableSource(std::shared_ptr<FileSystem> files, const EnvOptions& how, const Comparator& order,
+              const BlockBasedTableOptions* table)
+      : fs(std::move(files)),
+        options(how),
+        timestamp_size(order.timestamp_size()),
+        block_cache(table ? table->block_cache : nullptr),
+        cache_filters(table && table->cache_index_and_filter_blocks) {}
+
+  std::shared_ptr<FileSystem> fs;
+  FileOptions options;
+  // Unset where the comparator is not at hand.
+  std::optional<size_t> timestamp_size;
+  std::shared_ptr<Cache> block_cache;
+  bool cache_filters = false;
+};
+
+const ImmutableOptions& DefaultOptions();
+
 class TableFile {
  public:
+  explicit TableFile(TableSource from) : source(std::move(from)) {}
+
   // Borrows the file of a table that RocksDB has open.
   Status Borrow(const BlockBasedTable::Rep& rep);
 
-  Status Open(const std::shared_ptr<FileSystem>& fs, const FileOptions& options,
-              const std::string& path);
+  // Null if it fails, with the cause in `error`.
+  static TableFile* Open(TableSource source, Bytes path, rust::Text* error) noexcept;
 
-  // Takes what the column family's options say about keys and about the block cache.
-  void Configure(const Comparator& comparator, const BlockBasedTableOptions* options);
+  // The bytes of timestamp that end each key in the file.
+  size_t StoredTimestampSize() const;
 
   // Reads a block and its trailer into `buffer`, and checks it whatever the user's ReadOptions say.
   Status ReadBlock(const BlockHandle& handle, char* buffer) const;
   Status ReadBlock(const BlockHandle& handle, BlockContents* contents) const;
   Status CheckBounds(const BlockHandle& handle) const;
 
+  const TableSource source;
   RandomAccessFileReader* reader = nullptr;
   uint64_t size = 0;
   Footer footer;
@@ -36,11 +63,9 @@ class TableFile {
   FilterForm filter_form = FilterForm::kNone;
   BlockHandle filter_handle = BlockHandle::NullBlockHandle();
   std::string filter_block_name;
-  size_t timestamp_size = 0;
-  // Set if the user asked for this table's filter to be kept in the block cache.
-  std::shared_ptr<Cache> filter_cache;
 
  private:
+  Status OpenAt(const std::string& path);
   Status FindFilter();
 
   std::unique_ptr<RandomAccessFileReader> owned_reader_;

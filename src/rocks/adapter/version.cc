@@ -95,15 +95,10 @@ void sk_version_table_path(const HeldVersion* held, const ListedTable* table,
 
 TableFile* sk_version_open_table(const HeldVersion* held, Bytes path, rust::Text* error) noexcept {
   const ColumnFamilyData* family = held->version->cfd;
-  auto file = std::make_unique<TableFile>();
-  if (!Attempt(error, [&] {
-        return file->Open(family->ioptions().fs, *family->soptions(), SliceOf(path).ToString());
-      })) {
-    return nullptr;
-  }
   const TableFactory& factory = *held->version->mutable_cf_options.table_factory;
-  file->Configure(*family->user_comparator(), factory.GetOptions<BlockBasedTableOptions>());
-  return file.release();
+  return TableFile::Open({family->ioptions().fs, *family->soptions(), *family->user_comparator(),
+                          factory.GetOptions<BlockBasedTableOptions>()},
+                         path, error);
 }
 
 void sk_version_release(HeldVersion* held) noexcept { delete held; }

@@ -122,11 +122,8 @@ impl Db {
         }
         let mut options = opts.clone();
         install::listen(&mut options, &registry);
-        let gate = RunningGate::start(&mut options, registry).map_err(|cause| Error::Io {
-            action: "start the gate's thread for",
-            path: path.to_owned(),
-            cause,
-        })?;
+        let gate = RunningGate::start(&mut options, registry)
+            .map_err(|cause| Error::io("start the gate's thread for", path, cause))?;
 
         let db = match access {
             Access::ReadWrite => DB::open_cf_descriptors(&options, path, descriptors),
@@ -146,6 +143,7 @@ impl Db {
             }
         }
         db.gate.catch_up();
+        config.memory_limit.as_ref().inspect(|limit| limit.balance());
         Ok(db)
     }
 }

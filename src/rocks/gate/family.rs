@@ -102,7 +102,7 @@ impl Family {
                     })
             });
             if table.is_worth_reloading() {
-                registry.load(&table, version.open(&table.path));
+                table.load(version.open(&table.path).as_deref().map_err(Clone::clone));
             }
             *lock(&table.label) = Label { family: self.name.clone(), level };
             // Range tombstones only hide keys, so they cannot turn an "absent" into anything else.

@@ -90,7 +90,7 @@ impl Gate {
 
     /// Returns whether old views remain to be freed.
     fn catch_up_with(&self, publisher: &mut Publisher) -> bool {
-        // SAFETY: only the keeper, `Db`'s methods and the listener get here, all without the mutex.
+        // SAFETY: only our own threads, the user's calls and the listener get here, all without the mutex.
         unsafe { publisher.catch_up(&self.registry, &self.views) };
         publisher.sweep()
     }
@@ -187,6 +187,8 @@ impl RunningGate {
             publisher: Mutex::default(),
             registry,
         });
+        let weak = Arc::downgrade(&gate);
+        gate.registry.set_gate(move || weak.upgrade().iter().for_each(|gate| gate.catch_up()));
         let kept = gate.clone();
         let keeper =
             thread::Builder::new().name("skipstone-gate".to_owned()).spawn(move || kept.keep())?;

@@ -1,15 +1,21 @@
 //! One open table: the filter that the shim and the gate share, and its counts.
 
+mod loading;
+
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Mutex, RwLock};
 
 use arc_swap::ArcSwapOption;
 
-use super::cache_charge::{Allowance, CacheCharge};
 use super::ffi::lock;
-use super::table_file::TableFile;
+use super::limit::MemoryLimit;
+use super::limit::room::Room;
+use super::sidecar::watch::Stamp;
+use super::table_file::TableSource;
 use super::table_filter::TableFilter;
+use crate::budget::squeeze::Size;
+use crate::budget::tree::Held;
 use crate::stats::counters::{Counters, Stripe};
 use crate::stats::{Counts, TableStats, Unusable};
 
@@ -18,6 +24,7 @@ use crate::stats::{Counts, TableStats, Unusable};
 #[repr(u8)]
 pub(crate) enum Placement {
     Nowhere,
+    /// In memory, or will be when there is room.
     Resident,
     /// RocksDB loads and evicts it, as it would its own.
     BlockCache,
@@ -43,11 +50,23 @@ pub(crate) struct Label {
 /// What was learnt when the file was last read.
 #[derive(Default)]
 struct Condition {
+    keys: u64,
     filter_bytes: u64,
     known_keyless: bool,
     unusable: Option<Unusable>,
-    /// Set while the filter is left to this cache.
-    waiting_for: Option<Allowance>,
+    /// `None` before the first load, and after the filter is given up for good.
+    room: Option<Room>,
+    /// The sizes that the filter can have, and which it has. One past the last means none.
+    sizes: Vec<Size>,
+    step: usize,
+    left_to_cache: bool,
+    /// The bytes that the block cache had no room to pin.
+    waiting_for: Option<usize>,
+    /// Where the sidecar belongs, and what was there.
+    sidecar: Option<(PathBuf, Option<Stamp>)>,
+    sidecar_flaw: Option<Unusable>,
+    backfill_failure: Option<String>,
+    in_sidecar: bool,
 }
 
 pub(crate) struct Table {
@@ -55,71 +74,55 @@ pub(crate) struct Table {
     pub(crate) label: Mutex<Label>,
     pub(crate) filter: ArcSwapOption<TableFilter>,
     condition: Mutex<Condition>,
+    /// Held while the filter is read, which `condition` must not be.
+    loading: Mutex<()>,
+    source: RwLock<Option<TableSource>>,
+    limit: Option<MemoryLimit>,
+    /// Whether this goes each time that RocksDB closes the table to save a file handle.
+    reopens: bool,
+    closed: AtomicBool,
     contradicted: AtomicBool,
     counters: Counters,
 }
 
 impl Table {
     /// A table that answers "maybe" until it is [loaded](Self::load).
-    pub(crate) fn new(path: PathBuf, label: Label) -> Self {
+    pub(crate) fn new(
+        path: PathBuf,
+        label: Label,
+        limit: Option<MemoryLimit>,
+        reopens: bool,
+    ) -> Self {
         Self {
             path,
             label: Mutex::new(label),
             filter: ArcSwapOption::empty(),
             condition: Mutex::default(),
+            loading: Mutex::default(),
+            source: RwLock::default(),
+            limit,
+            reopens,
+            closed: AtomicBool::new(false),
             contradicted: AtomicBool::new(false),
             counters: Counters::new(),
         }
     }
 
-    /// Reads the filter into memory. One that belongs in the block cache is read only if `may_pin`,
-    /// and if the cache can be charged for it.
-    pub(crate) fn load(&self, file: Result<&TableFile, Unusable>, may_pin: bool) {
-        let mut condition = Condition::default();
-        let outcome = file.and_then(|file| self.read_filter(file, may_pin, &mut condition));
-        *lock(&self.condition) = condition;
-        if let Err(reason) = outcome {
-            self.report(reason);
-        }
-    }
-
-    fn read_filter(
-        &self,
-        file: &TableFile,
-        may_pin: bool,
-        condition: &mut Condition,
-    ) -> Result<(), Unusable> {
-        let facts = file.facts();
-        condition.filter_bytes = facts.filter_bytes;
-        condition.known_keyless = !facts.has_keys();
-        if condition.known_keyless {
-            return Ok(());
-        }
-        facts.check_filter_form()?;
-        let mut charge = None;
-        if let Some(cache) = facts.filter_cache {
-            charge =
-                may_pin.then(|| CacheCharge::new(cache, facts.filter_bytes as usize)).flatten();
-            if charge.is_none() {
-                condition.waiting_for = Some(Allowance::of(cache));
-                return Ok(());
-            }
-        }
-        let filter = TableFilter::read(file, charge)?;
-        let flaw = filter.flaw().cloned();
-        self.filter.store(Some(Arc::new(filter)));
-        flaw.map_or(Ok(()), Err)
-    }
-
-    /// Whether loading the table again might now give it a filter in memory.
-    pub(crate) fn is_worth_reloading(&self) -> bool {
+    /// Its keys, and the bits that its filter has on disk.
+    pub(crate) fn held(&self) -> Held {
         let condition = lock(&self.condition);
-        match &condition.unusable {
-            Some(reason) => matches!(reason, Unusable::Unreadable(_)),
-            None => condition
-                .waiting_for
-                .is_some_and(|cache| cache.has_room_for(condition.filter_bytes as usize)),
-        }
+        Held { keys: condition.keys as f64, bits: condition.filter_bytes as f64 * 8.0 }
+    }
+
+    /// The filter memory that no block cache accounts for.
+    pub(crate) fn uncharged_bytes(&self) -> usize {
+        let condition = lock(&self.condition);
+        condition.room.as_ref().filter(|room| room.allowance().is_none()).map_or(0, Room::bytes)
+    }
+
+    pub(crate) fn report_sidecar_failure(&self, reason: &str) {
+        tracing::warn!(table = ?self.path, reason, "a table gets no sidecar");
+        lock(&self.condition).backfill_failure = Some(reason.to_owned());
     }
 
     /// Whether the table is known to hold only range tombstones.
@@ -128,12 +131,11 @@ impl Table {
     }
 
     pub(crate) fn placement(&self) -> Placement {
-        if self.filter.load().is_some() {
-            Placement::Resident
-        } else if lock(&self.condition).waiting_for.is_some() {
-            Placement::BlockCache
-        } else {
-            Placement::Nowhere
+        let condition = lock(&self.condition);
+        match condition.filter_bytes {
+            0 => Placement::Nowhere,
+            _ if condition.left_to_cache => Placement::BlockCache,
+            _ => Placement::Resident,
         }
     }
 
@@ -145,7 +147,7 @@ impl Table {
         }
         condition.unusable = Some(reason.clone());
         drop(condition);
-        if reason != Unusable::Missing {
+        if !matches!(reason, Unusable::Missing | Unusable::NoRoom) {
             tracing::warn!(table = ?self.path, %reason, "a table's filter answers \"maybe\" to everything");
         }
     }
@@ -153,7 +155,7 @@ impl Table {
     /// Stops using a filter that ruled out a key which the table holds.
     pub(crate) fn distrust(&self) {
         self.contradicted.store(true, Ordering::Relaxed);
-        self.filter.store(None);
+        self.give_up_filter();
         self.report(Unusable::Contradicted);
     }
 
@@ -195,7 +197,10 @@ impl Table {
                 ..self.lookups()
             },
             kind: filter.and_then(|filter| filter.kind()),
-            left_to_block_cache: condition.waiting_for.is_some(),
+            left_to_block_cache: condition.left_to_cache,
+            from_sidecar: condition.in_sidecar,
+            sidecar_problem: (condition.sidecar_flaw.as_ref().map(Unusable::cause))
+                .or_else(|| condition.backfill_failure.clone().filter(|_| !condition.in_sidecar)),
             unusable: condition.unusable.clone(),
         }
     }

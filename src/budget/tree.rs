@@ -1,0 +1,158 @@
+//! Spending an average of bits a key where it saves the most reads (after Dayan, Athanassoulis and
+//! Idreos's Monkey).
+//!
+//! An absent key asks every sorted run once, so a bit saves more in a small run than in a large one.
+//! But a filter is fixed when its table is written, and runs come and go. So every key gets a floor
+//! just under the average, and the runs above the last share a pool that could lift the whole tree
+//! just over it. Whichever runs exist, the average lies between the two.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::filter::layout::Layout;
+
+/// How far the average may stray either way.
+pub(crate) const SWING: f64 = 0.025;
+
+/// RocksDB compacts level 0 at four tables, so a settled tree has up to three.
+const FLUSHED_TABLES: usize = 3;
+const STEP: f64 = 0.25;
+
+/// A sorted run, or a table.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Held {
+    pub(crate) keys: f64,
+    pub(crate) bits: f64,
+}
+
+/// One column family's filters. Level 0 is summed like the rest.
+#[derive(Default)]
+pub(crate) struct Tree {
+    levels: BTreeMap<u32, Held>,
+    /// How many keys a flush brings, where that is known.
+    pub(crate) flush_keys: f64,
+}
+
+/// What a new table is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Job {
+    /// It is short-lived, and writers may be waiting for it.
+    Flush,
+    CompactionTo(u32),
+    /// It is at the bottom, or nobody knows where it will go.
+    Last,
+}
+
+/// The size of a new table's filter.
+#[derive(Clone, Copy)]
+pub(crate) struct Grant {
+    pub(crate) layout: Layout,
+    floor: f64,
+    /// Bits a key over the floor, for as long as `spare` lasts.
+    premium: f64,
+    spare: f64,
+}
+
+impl Grant {
+    /// The bits a key for the table's next `keys` keys, which will make one block.
+    pub(crate) fn spend(&mut self, keys: usize) -> f64 {
+        let keys = keys.max(1) as f64;
+        let premium = self.premium.min(self.spare / keys);
+        self.spare -= premium * keys;
+        let bits = self.floor + premium;
+        // A block's trailer and its rounding up count too, unless it is so tiny that nothing could pay.
+        (bits - (330.0 + 45.0 * bits) / keys).max(0.8 * bits)
+    }
+}
+
+impl Tree {
+    pub(crate) fn add(&mut self, level: u32, table: Held) {
+        let held = self.levels.entry(level).or_default();
+        (held.keys, held.bits) = (held.keys + table.keys, held.bits + table.bits);
+    }
+
+    /// About what share of absent keys fall in a table of `keys` keys.
+    pub(crate) fn share(&self, level: u32, keys: f64) -> f64 {
+        let run = self.levels.get(&level).filter(|_| level > 0);
+        run.map_or(1.0, |run| keys / run.keys.max(1.0))
+    }
+
+    /// `keys` are those that the table has been given so far.
+    pub(crate) fn grant(&self, average: f64, job: Job, keys: f64) -> Grant {
+        let floor = average * (1.0 - SWING);
+        let keys_in = |levels: std::ops::RangeToInclusive<u32>| -> f64 {
+            self.levels.range(levels).map(|(_, held)| held.keys).sum()
+        };
+        let deepest = self.levels.last_key_value().map_or(0, |(&level, _)| level);
+        let (level, subject, arriving) = match job {
+            Job::Flush => (0, (Layout::Bloom, keys.max(self.flush_keys)), keys),
+            // At most, the output takes in everything down to its own level.
+            Job::CompactionTo(level) if level < deepest.max(1) => {
+                (level, (Layout::Compact, keys_in(..=level).max(keys)), 0.0)
+            }
+            _ => return Grant { layout: Layout::Compact, floor, premium: 0.0, spare: 0.0 },
+        };
+        let pool = 2.0 * SWING * average * (keys_in(..=deepest) + arriving);
+
+        let mut runs = vec![subject];
+        match job {
+            Job::Flush => runs.resize(FLUSHED_TABLES, subject),
+            _ => runs.extend([(Layout::Bloom, self.flush_keys); FLUSHED_TABLES]),
+        }
+        let middle = self
+            .levels
+            .iter()
+            .filter(|&(&other, _)| other > 0 && other < deepest && other != level);
+        runs.extend(middle.map(|(_, held)| (Layout::Compact, held.keys)));
+
+        // The levels that may be this job's input will give their bits back.
+        let staying = self.levels.iter().filter(|&(&other, _)| other > level || level == 0);
+        let taken: f64 = staying.map(|(_, held)| (held.bits - held.keys * floor).max(0.0)).sum();
+        let spare = (pool - taken).max(0.0);
+        let sharing = if arriving > 0.0 { keys } else { subject.1 };
+        let premium = premiums(floor, pool, &runs)[0].min(spare / sharing.max(1.0));
+        Grant { layout: subject.0, floor, premium, spare }
+    }
+
+    /// What a table of `keys` keys at `level` would have, had the whole tree been written this way.
+    pub(crate) fn settled(&self, average: f64, level: u32, keys: f64) -> (Layout, f64) {
+        let unspent = self.levels.iter().map(|(&level, held)| (level, Held { bits: 0.0, ..*held }));
+        let fresh = Self { levels: unspent.collect(), flush_keys: self.flush_keys };
+        let job = if level == 0 { Job::Flush } else { Job::CompactionTo(level) };
+        let grant = fresh.grant(average, job, keys);
+        (grant.layout, grant.floor + grant.premium)
+    }
+}
+
+/// Shares out `pool` bits among runs, each step going where it saves the most reads for its cost.
+fn premiums(floor: f64, mut pool: f64, runs: &[(Layout, f64)]) -> Vec<f64> {
+    let mut premiums = vec![0.0; runs.len()];
+    loop {
+        let worth = |run: usize| {
+            let ((layout, keys), bits) = (runs[run], floor + premiums[run]);
+            let fits =
+                keys > 0.0 && keys * STEP <= pool && bits + STEP <= layout.max_bits_per_key();
+            fits.then(|| (run, (rate(layout, bits) - rate(layout, bits + STEP)) / keys))
+        };
+        let best = (0..runs.len()).filter_map(worth).max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some((run, _)) = best else { return premiums };
+        premiums[run] += STEP;
+        pool -= runs[run].1 * STEP;
+    }
+}
+
+/// A Bloom filter's exact rate takes microseconds, so this interpolates between whole bits.
+fn rate(layout: Layout, bits: f64) -> f64 {
+    static BLOOM: LazyLock<Vec<f64>> = LazyLock::new(|| {
+        (0..=41)
+            .map(|bits| if bits == 0 { 1.0 } else { Layout::Bloom.rate_for_bits(bits.into()) })
+            .collect()
+    });
+    match layout {
+        Layout::Bloom => {
+            let (below, above) = (BLOOM[bits as usize], BLOOM[bits as usize + 1]);
+            below * (above / below).powf(bits.fract())
+        }
+        Layout::Compact => layout.rate_for_bits(bits),
+    }
+}

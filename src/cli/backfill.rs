@@ -1,0 +1,88 @@
+//! `skipstone backfill`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::output::{Output, complain};
+use super::target::Scope;
+use crate::text::{count, shown, significant, size};
+use crate::{BackfillTable, Config};
+
+/// Build sidecar filters for tables that lack a good one, rewriting no table
+///
+/// It is safe while the database runs, and can be stopped and run again.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone backfill seen.db --dry-run
+  skipstone backfill seen.db --filter compact:12")]
+pub(super) struct Backfill {
+    /// The database's directory
+    db: PathBuf,
+
+    /// The filter that each table should have, such as auto:10, compact:12 or bloom:0.1%
+    #[arg(long, value_name = "SPEC", default_value_t)]
+    filter: Config,
+
+    /// Show the cost and the expected saving, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Backfill {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
+        let report =
+            self.scope.survey(&self.db, "backfilling", |survey| backfill.run_survey(survey))?;
+        for BackfillTable { file, reason } in &report.failed {
+            complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
+        }
+        let (built, skipped) =
+            (report.built.len() as u64, report.unneeded + report.failed.len() as u64);
+        if out.json {
+            let entry = |table: &BackfillTable| json!({ "file": table.file.to_string_lossy(), "reason": table.reason });
+            let list = |tables: &[BackfillTable]| tables.iter().map(entry).collect::<Value>();
+            return out.object(&json!({
+                "dry_run": self.dry_run,
+                "built": if self.dry_run { 0 } else { built },
+                "skipped": skipped,
+                "removed": report.removed,
+                "bytes_read": report.bytes_read,
+                "bytes_written": report.bytes_written,
+                "wasted_reads_before": report.wasted_reads_before,
+                "wasted_reads_after": report.wasted_reads_after,
+                "sidecars": list(&report.built),
+                "failures": list(&report.failed),
+            }));
+        }
+        let headings = if self.dry_run {
+            [">to build", ">skipped", ">to read", ">to write"]
+        } else {
+            [">built", ">skipped", ">read", ">written"]
+        };
+        out.table(
+            &headings,
+            [vec![
+                count(built),
+                count(skipped),
+                size(report.bytes_read),
+                size(report.bytes_written),
+            ]],
+        )?;
+        if report.removed > 0 {
+            out.line(format_args!(
+                "\nSidecars of dead tables removed: {}.",
+                count(report.removed)
+            ))?;
+        }
+        out.line(format_args!(
+            "\nWasted reads for an absent key: {} before, and {} after.",
+            significant(report.wasted_reads_before),
+            significant(report.wasted_reads_after)
+        ))
+    }
+}

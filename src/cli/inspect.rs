@@ -1,0 +1,166 @@
+//! `skipstone inspect`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::output::Output;
+use super::target::Target;
+use crate::format::file::write_atomically;
+use crate::inspect::html::Page;
+use crate::inspect::report::{FilterReport, Report, Sum, TableReport};
+use crate::inspect::subject::Source;
+use crate::text::{count, escaped, percent, shown, significant, size};
+
+/// Show what each filter is, what it is worth, and which tables lack one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone inspect seen.db
+  skipstone inspect seen.db --html filters.html
+  skipstone inspect seen.db/000123.sst")]
+pub(super) struct Inspect {
+    #[command(flatten)]
+    target: Target,
+
+    /// Also list every table
+    #[arg(long)]
+    tables: bool,
+
+    /// Also write a page that draws the tree
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Inspect {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let report = self.target.survey("reading filters", Report::of)?;
+        out.found_damage = report.tables.iter().any(TableReport::is_damaged);
+        if let Some(path) = &self.html {
+            let page = Page { title: &shown(&self.target.path), report: &report }.to_string();
+            write_atomically(path, &[page.as_bytes()])
+                .with_context(|| format!("cannot write {}", shown(path)))?;
+        }
+        if out.json {
+            return out.object(&report);
+        }
+        if report.column_families.is_empty() {
+            report.tables.iter().try_for_each(|table| print_file(out, table))?;
+        } else {
+            if self.tables {
+                print_tables(out, &report.tables)?;
+            }
+            print_levels(out, &report)?;
+        }
+        report.findings.iter().try_for_each(|finding| {
+            out.line(format_args!("\n{}\n  {}", escaped(&finding.message), finding.remedy))
+        })
+    }
+}
+
+fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
+    let mut row = |name: &str, value: Option<String>| {
+        value.map_or(Ok(()), |value| out.line(format_args!("{name:<17}{value}")))
+    };
+    row("file", Some(shown(&table.file)))?;
+    row("column family", table.column_family.as_ref().map(escaped))?;
+    row("format_version", table.format_version.map(|version| version.to_string()))?;
+    row("entries", Some(count(table.entries)))?;
+    row("filter", Some(kind(table)))?;
+    let Some(filter) = &table.filter else { return Ok(()) };
+    row("version", filter.version.map(|version| version.to_string()))?;
+    row("holds", Some(holds(filter).to_owned()))?;
+    row("keys", Some(count(filter.keys)))?;
+    row("size", Some(size(filter.bytes)))?;
+    row("bits a key", Some(format!("{:.2}", filter.bits_per_key)))?;
+    row("partitions", (filter.partitions > 1).then(|| count(filter.partitions as u64)))?;
+    row("probes", filter.probes.map(|probes| probes.to_string()))?;
+    row("bits set", filter.share_of_bits_set.map(percent))?;
+    row("advertised rate", filter.advertised_fp_rate.map(percent))?;
+    row("measured rate", filter.fp_rate.map(percent))?;
+    row("checksum", Some(filter.checksum.to_owned()))
+}
+
+fn kind(table: &TableReport) -> String {
+    let in_sidecar = table.filter.as_ref().is_some_and(|filter| filter.source == Source::Sidecar);
+    format!("{}{}", table.kind(), if in_sidecar { " (sidecar)" } else { "" })
+}
+
+fn holds(filter: &FilterReport) -> &'static str {
+    match (filter.whole_keys, filter.prefixes) {
+        (true, true) => "whole keys and prefixes",
+        (true, false) => "whole keys",
+        (false, _) => "prefixes",
+    }
+}
+
+fn print_tables(out: &mut Output, tables: &[TableReport]) -> Result<()> {
+    let cells = |table: &TableReport| {
+        let filter = table.filter.as_ref();
+        vec![
+            shown(&table.file),
+            table.column_family.as_ref().map(escaped).unwrap_or_default(),
+            table.level.map(|level| level.to_string()).unwrap_or_default(),
+            count(table.entries),
+            kind(table),
+            size(table.filter_bytes()),
+            percent(table.pass_rate()),
+            filter.map_or("", holds).to_owned(),
+            filter.map_or("", |filter| filter.checksum).to_owned(),
+        ]
+    };
+    let headings = [
+        "table",
+        "column family",
+        ">level",
+        ">entries",
+        "filter",
+        ">size",
+        ">rate",
+        "holds",
+        "checksum",
+    ];
+    out.table(&headings, tables.iter().map(cells))?;
+    out.line("")
+}
+
+fn print_levels(out: &mut Output, report: &Report) -> Result<()> {
+    let cells = |family: &str, level: String, sum: &Sum| {
+        vec![
+            escaped(family),
+            level,
+            count(sum.tables),
+            count(sum.entries),
+            sum.kinds.iter().cloned().collect::<Vec<_>>().join(", "),
+            size(sum.filter_bytes),
+            format!("{:.1}", sum.bits_per_key),
+            percent(sum.fp_rate),
+            significant(sum.wasted_reads_per_absent_key),
+        ]
+    };
+    let mut rows = Vec::new();
+    for family in &report.column_families {
+        rows.extend(
+            family.levels.iter().map(|at| cells(&family.name, at.level.to_string(), &at.sum)),
+        );
+        if family.levels.len() != 1 {
+            rows.push(cells(&family.name, "all".to_owned(), &family.sum));
+        }
+    }
+    let headings = [
+        "column family",
+        ">level",
+        ">tables",
+        ">entries",
+        "filters",
+        ">memory",
+        ">bits/key",
+        ">rate",
+        ">wasted reads",
+    ];
+    out.table(&headings, rows)?;
+    out.line(format_args!(
+        "\nFilter memory is {}. An absent key wastes {} reads on average.",
+        size(report.filter_bytes),
+        significant(report.wasted_reads_per_absent_key)
+    ))
+}

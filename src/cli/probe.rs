@@ -1,0 +1,91 @@
+//! `skipstone probe`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::key_file::Keys;
+use super::output::{Output, complain};
+use super::target::Target;
+use crate::inspect::probe::{Question, Reply, probe};
+use crate::text::{count, escaped, shown};
+
+/// Keys are asked in batches of about this size, so that a file of any length fits in memory.
+const BATCH_BYTES: usize = 32 << 20;
+
+/// Ask the filters alone about keys, and show which tables say "maybe"
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skipstone probe seen.db https://example.org/
+  skipstone probe seen.db --hex 0x6b6579
+  skipstone probe seen.db --keys candidates.txt --json")]
+pub(super) struct Probe {
+    #[command(flatten)]
+    target: Target,
+
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(Default)]
+struct Totals {
+    probed: u64,
+    maybe: u64,
+    results: Vec<Value>,
+    warnings: BTreeSet<String>,
+}
+
+impl Probe {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let (mut totals, mut batch, mut bytes) = (Totals::default(), Vec::new(), 0);
+        self.keys.for_each(|key, in_detail| {
+            if bytes >= BATCH_BYTES {
+                self.ask(&std::mem::take(&mut batch), &mut totals, out)?;
+                bytes = 0;
+            }
+            bytes += key.len() + size_of::<(Question, Reply)>();
+            batch.push(Question { key: key.to_vec(), in_detail });
+            Ok(())
+        })?;
+        self.ask(&batch, &mut totals, out)?;
+
+        let Totals { probed, maybe, results, warnings } = totals;
+        warnings.iter().for_each(|warning| complain("warning", warning));
+        if out.json {
+            return out.object(&json!({ "probed": probed, "maybe": maybe, "results": results, "warnings": warnings }));
+        }
+        out.table(
+            &[">probed", ">maybe", ">ruled out"],
+            [[probed, maybe, probed - maybe].map(count).to_vec()],
+        )
+    }
+
+    fn ask(&self, batch: &[Question], totals: &mut Totals, out: &mut Output) -> Result<()> {
+        let (replies, warnings) =
+            self.target.survey("asking filters", |survey| probe(survey, batch))?;
+        totals.warnings.extend(warnings);
+        let word = |maybe: bool| if maybe { "maybe" } else { "no" };
+        for (question, Reply { maybe, tables }) in batch.iter().zip(replies) {
+            totals.probed += 1;
+            totals.maybe += u64::from(maybe);
+            if !question.in_detail {
+                continue;
+            }
+            let key = self.keys.show(&question.key);
+            if out.json {
+                totals.results.push(json!({ "key": key, "maybe": maybe, "tables": tables }));
+                continue;
+            }
+            out.line(format_args!("{:<7}{key}", word(maybe)))?;
+            for table in tables {
+                let place = table.column_family.zip(table.level);
+                let place = place.map(|(family, level)| format!(" ({family}, level {level})"));
+                let reason = table.reason.map(|reason| format!(": {reason}"));
+                let detail = escaped(place.unwrap_or_default() + &reason.unwrap_or_default());
+                out.line(format_args!("  {:<7}{}{detail}", word(table.maybe), shown(&table.file)))?;
+            }
+        }
+        Ok(())
+    }
+}

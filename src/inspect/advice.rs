@@ -1,0 +1,112 @@
+//! Memory against wasted reads, for the present filters and for settings that could replace them.
+
+use serde::Serialize;
+
+use super::report::{FamilyReport, Report, TableReport, mean_by_entries};
+use crate::budget::tree::{Held, SWING, Tree};
+use crate::config::{Config, Policy};
+use crate::filter::layout::Layout;
+
+/// What to compare at when the database has next to no filters.
+const USUAL_BITS: f64 = 10.0;
+
+#[derive(Serialize)]
+pub(crate) struct Alternative {
+    /// `None` for the filters as they are.
+    pub(crate) setting: Option<String>,
+    pub(crate) filter_bytes: u64,
+    pub(crate) wasted_reads_per_absent_key: f64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Advice {
+    pub(crate) options: Vec<Alternative>,
+    /// The setting that wastes the fewest reads in the memory that was given, or that is used now.
+    pub(crate) recommended: String,
+    /// Set if even the smallest setting needs a limit to fit.
+    pub(crate) memory_limit: Option<u64>,
+}
+
+fn keys(table: &TableReport) -> f64 {
+    table.filter.as_ref().map_or(table.entries, |filter| filter.keys) as f64
+}
+
+pub(crate) fn advise(report: &Report, memory: Option<u64>) -> Advice {
+    let all_keys = report.tables.iter().map(keys).sum::<f64>().max(1.0);
+    let bits_in = |bytes: u64| bytes as f64 * 8.0 / all_keys;
+    let filtered = report.tables.iter().filter(|table| table.filter.is_some());
+    let present = report.filter_bytes as f64 * 8.0 / filtered.map(keys).sum::<f64>().max(1.0);
+    let bits = match memory {
+        Some(bytes) => (bits_in(bytes) * 10.0).floor() / 10.0,
+        None if present < Layout::MIN_BITS_PER_KEY => USUAL_BITS,
+        None => (present * 2.0).round() / 2.0,
+    };
+    // `auto` may run a little over its average, and a budget must hold.
+    let auto_bits = if memory.is_some() { bits / (1.0 + SWING) } else { bits };
+
+    let mut options = vec![Alternative {
+        setting: None,
+        filter_bytes: report.filter_bytes,
+        wasted_reads_per_absent_key: report.wasted_reads_per_absent_key,
+    }];
+    let like_for_like = [("stock", bits), ("bloom", bits), ("compact", bits), ("auto", auto_bits)];
+    options
+        .extend(like_for_like.into_iter().filter_map(|(kind, bits)| predict(report, kind, bits)));
+    let best = options[1..]
+        .iter()
+        .rev()
+        .min_by(|a, b| a.wasted_reads_per_absent_key.total_cmp(&b.wasted_reads_per_absent_key));
+    let recommended = best.and_then(|best| best.setting.clone()).unwrap_or_default();
+    for other in
+        [0.5, 0.75, 1.5].into_iter().filter_map(|scale| predict(report, "auto", bits * scale))
+    {
+        if options.iter().all(|known| known.setting != other.setting) {
+            options.push(other);
+        }
+    }
+    Advice {
+        options,
+        recommended,
+        memory_limit: memory.filter(|_| auto_bits < Layout::MIN_BITS_PER_KEY),
+    }
+}
+
+fn predict(report: &Report, kind: &str, bits: f64) -> Option<Alternative> {
+    let bits = bits.clamp(Layout::MIN_BITS_PER_KEY, Layout::Compact.max_bits_per_key());
+    let config: Config = format!("{kind}:{}", (bits * 10.0 + 1e-9).floor() / 10.0).parse().ok()?;
+    let cost = |family: &FamilyReport| cost(family, &report.tables, &config);
+    let all_bits: f64 = report.column_families.iter().map(|family| cost(family).0).sum();
+    Some(Alternative {
+        setting: Some(config.to_string()),
+        filter_bytes: (all_bits / 8.0) as u64,
+        wasted_reads_per_absent_key: mean_by_entries(&report.column_families, |family| {
+            cost(family).1
+        }),
+    })
+}
+
+/// The bits and the wasted reads of one column family, once all of its tables have been rewritten.
+fn cost(family: &FamilyReport, tables: &[TableReport], config: &Config) -> (f64, f64) {
+    let mut runs = Vec::new();
+    for level in &family.levels {
+        let members = &tables[level.members.clone()];
+        let run_len = if level.level == 0 { 1 } else { members.len() };
+        runs.extend(members.chunks(run_len).map(|run| (level.level, run)));
+    }
+    let mut tree = Tree::default();
+    for &(level, run) in &runs {
+        tree.add(level, Held { keys: run.iter().map(keys).sum(), bits: 0.0 });
+    }
+    tree.flush_keys =
+        runs.iter().filter(|run| run.0 == 0).map(|run| keys(&run.1[0])).fold(0.0, f64::max);
+    runs.into_iter().fold((0.0, 0.0), |(all_bits, wasted), (level, run)| {
+        let run_keys: f64 = run.iter().map(keys).sum();
+        let (layout, bits) = match config.policy {
+            Policy::Auto => tree.settled(config.bits_per_key(), level, run_keys),
+            _ => (config.layout(), config.bits_per_key()),
+        };
+        let coverage: f64 =
+            run.iter().filter(|table| !table.keyless).map(TableReport::coverage).sum();
+        (all_bits + run_keys * bits, wasted + coverage * layout.rate_for_bits(bits))
+    })
+}

@@ -1,0 +1,209 @@
+//! Asking the filters alone about keys.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+
+use super::subject::{Chosen, Subject};
+use crate::error::Error;
+use crate::filter::hash::KeyHash;
+use crate::rocks::filter_block::{Answer, FilterBlock};
+use crate::rocks::manifest::{LiveFamily, LiveTable};
+use crate::rocks::order::Order;
+use crate::rocks::survey::Survey;
+use crate::rocks::table_file::{OpenTableFile, TableFile};
+use crate::rocks::table_filter::TableFilter;
+use crate::stats::Unusable;
+use crate::text::{lossy_path, shown};
+
+pub(crate) struct Question {
+    pub(crate) key: Vec<u8>,
+    /// Whether to record each table's answer, and not only whether any said "maybe".
+    pub(crate) in_detail: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Reply {
+    pub(crate) maybe: bool,
+    pub(crate) tables: Vec<TableReply>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct TableReply {
+    #[serde(serialize_with = "lossy_path")]
+    pub(crate) file: PathBuf,
+    pub(crate) column_family: Option<String>,
+    pub(crate) level: Option<u32>,
+    pub(crate) maybe: bool,
+    /// Why no filter could answer.
+    pub(crate) reason: Option<String>,
+}
+
+/// One batch of questions. Each filter that they need is read once, and then freed.
+struct Batch<'a> {
+    questions: &'a [Question],
+    maybe: Vec<AtomicBool>,
+}
+
+#[derive(Default)]
+struct Asked {
+    replies: Vec<(usize, TableReply)>,
+    warnings: Vec<String>,
+}
+
+/// Gives a reply to each question, and warnings of what the replies cannot tell. `survey.folder`
+/// may also be a table or a filter file.
+pub(crate) fn probe(
+    survey: Survey<'_>,
+    questions: &[Question],
+) -> Result<(Vec<Reply>, Vec<String>), Error> {
+    let batch = Batch { questions, maybe: questions.iter().map(|_| false.into()).collect() };
+    let (path, all) = (survey.folder, Vec::from_iter(0..questions.len()));
+    let asked = match Subject::at(path)? {
+        Subject::Database => batch.ask_database(survey, all)?,
+        Subject::Table(file) => vec![batch.ask_table(path, &file, &all)],
+        Subject::Filter(_, filter) => vec![batch.ask(path, filter.map(Into::into), None, &all)],
+    };
+    let mut replies: Vec<_> = batch
+        .maybe
+        .into_iter()
+        .map(|maybe| Reply { maybe: maybe.into_inner(), ..Reply::default() })
+        .collect();
+    let mut warnings = Vec::new();
+    for asked in asked {
+        asked
+            .replies
+            .into_iter()
+            .for_each(|(question, reply)| replies[question].tables.push(reply));
+        warnings.extend(asked.warnings);
+    }
+    Ok((replies, warnings))
+}
+
+impl Batch<'_> {
+    fn ask_database(
+        &self,
+        survey: Survey<'_>,
+        mut sorted: Vec<usize>,
+    ) -> Result<Vec<Asked>, Error> {
+        let key = |&question: &usize| &*self.questions[question].key;
+        sorted.sort_unstable_by_key(key);
+        let ask = |family: &LiveFamily, table: &LiveTable| {
+            // Both of the orders that are known keep a range of keys together when sorted by bytes.
+            let (low, high) =
+                ((&*table.smallest).min(&table.largest), (&*table.smallest).max(&table.largest));
+            let within = match family.order() {
+                Some(_) => {
+                    let end = sorted.partition_point(|question| key(question) <= high);
+                    &sorted[sorted.partition_point(|question| key(question) < low)..end]
+                }
+                None => &sorted,
+            };
+            if within.is_empty() {
+                return Asked::default();
+            }
+            let mut asked = match OpenTableFile::at(&table.path) {
+                Ok(file) => self.ask_table(&table.path, &file, within),
+                // Compaction has moved its keys to tables that will be asked next.
+                Err(_) if !table.path.exists() && !survey.lists(&table.path) => Asked::default(),
+                Err(failure) => {
+                    self.ask(&table.path, Err(Unusable::Unreadable(failure.cause())), None, within)
+                }
+            };
+            for (_, reply) in &mut asked.replies {
+                (reply.column_family, reply.level) = (Some(family.name.clone()), Some(table.level));
+            }
+            asked
+        };
+        let mut warnings = Vec::new();
+        if has_unflushed_writes(survey.folder) {
+            warnings.push(
+                "the log holds writes that may be in no table yet; `skipstone get` sees those too"
+                    .to_owned(),
+            );
+        }
+        let mut all = Vec::new();
+        for surveyed in survey.run(ask)? {
+            let LiveFamily { name, comparator, .. } = &surveyed.family;
+            if surveyed.family.order().is_none() {
+                warnings.push(format!(
+                    "column family {name:?} sorts by {comparator:?}, so every table was asked, and only about these exact bytes"
+                ));
+            }
+            all.extend(surveyed.tables.into_iter().map(|(_, asked)| asked));
+        }
+        all.push(Asked { warnings, ..Asked::default() });
+        Ok(all)
+    }
+
+    fn ask_table(&self, path: &Path, file: &TableFile, questions: &[usize]) -> Asked {
+        if !file.facts().has_keys() {
+            return Asked::default();
+        }
+        let (chosen, order) =
+            (Chosen::for_table(path, file), Order::named(&file.facts().comparator.text()));
+        let mut asked = self.ask(path, chosen.filter, order, questions);
+        let ignored =
+            |flaw: Unusable| format!("the sidecar of {} is ignored: {}", shown(path), flaw.cause());
+        asked.warnings.extend(chosen.sidecar_flaw.map(ignored));
+        asked
+    }
+
+    fn ask(
+        &self,
+        path: &Path,
+        filter: Result<TableFilter, Unusable>,
+        order: Option<Order>,
+        questions: &[usize],
+    ) -> Asked {
+        let flaw = filter.as_ref().map_or_else(Some, TableFilter::flaw);
+        let mut asked = Asked::default();
+        let damage = flaw.filter(|flaw| flaw.is_damage());
+        asked.warnings.extend(damage.map(|flaw| format!("{}: {flaw}", shown(path))));
+        let reason =
+            flaw.map_or_else(|| "its filter holds only prefixes".to_owned(), Unusable::to_string);
+        for &index in questions {
+            let Question { key, in_detail } = &self.questions[index];
+            let answer =
+                filter.as_ref().map_or(Answer::Unknown, |filter| answer(filter, key, order));
+            let maybe = answer != Answer::Absent;
+            if maybe {
+                self.maybe[index].store(true, Ordering::Relaxed);
+            }
+            if *in_detail {
+                let (file, reason) =
+                    (path.to_owned(), (answer == Answer::Unknown).then(|| reason.clone()));
+                asked.replies.push((
+                    index,
+                    TableReply { file, column_family: None, level: None, maybe, reason },
+                ));
+            }
+        }
+        asked
+    }
+}
+
+fn answer(filter: &TableFilter, key: &[u8], order: Option<Order>) -> Answer {
+    let hash = KeyHash::of(key);
+    if let Some(order) = order {
+        return filter.ask_key(key, hash, || order);
+    }
+    // Any partition might hold the key.
+    let ask = |block: &FilterBlock<'_>| block.ask_key(key, hash);
+    let mut answers = filter.parts().iter().map(|part| part.as_ref().map_or(Answer::Unknown, ask));
+    if filter.claims_whole_keys() {
+        answers.find(|&answer| answer != Answer::Absent).unwrap_or(Answer::Absent)
+    } else {
+        Answer::Unknown
+    }
+}
+
+fn has_unflushed_writes(database: &Path) -> bool {
+    let mut entries = database.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| {
+        entry.path().extension() == Some(OsStr::new("log"))
+            && entry.metadata().is_ok_and(|metadata| metadata.len() > 0)
+    })
+}

@@ -1,0 +1,158 @@
+//! What every filter at a path is, and what they are worth together.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::Serialize;
+
+pub(crate) use super::findings::Finding;
+pub(crate) use super::measure::{FilterReport, TableReport};
+use super::subject::Subject;
+use super::{findings, key_space};
+use crate::error::Error;
+use crate::rocks::manifest::{LiveFamily, LiveTable};
+use crate::rocks::survey::{Survey, Surveyed};
+use crate::rocks::table_file::OpenTableFile;
+
+#[derive(Serialize)]
+pub(crate) struct Report {
+    pub(crate) filter_bytes: u64,
+    /// The mean over the column families, by their entries.
+    pub(crate) wasted_reads_per_absent_key: f64,
+    pub(crate) findings: Vec<Finding>,
+    /// Empty for a lone file.
+    pub(crate) column_families: Vec<FamilyReport>,
+    pub(crate) tables: Vec<TableReport>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct FamilyReport {
+    pub(crate) name: String,
+    pub(crate) comparator: String,
+    pub(crate) key_order_known: bool,
+    #[serde(flatten)]
+    pub(crate) sum: Sum,
+    pub(crate) levels: Vec<LevelReport>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct LevelReport {
+    pub(crate) level: u32,
+    #[serde(flatten)]
+    pub(crate) sum: Sum,
+    /// Where its tables are in [`Report::tables`].
+    #[serde(skip)]
+    pub(crate) members: std::ops::Range<usize>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Sum {
+    pub(crate) tables: u64,
+    pub(crate) entries: u64,
+    pub(crate) kinds: BTreeSet<String>,
+    pub(crate) filter_bytes: u64,
+    pub(crate) bits_per_key: f64,
+    /// The mean over the tables, by their entries. A table with no usable filter passes every key.
+    pub(crate) fp_rate: f64,
+    pub(crate) wasted_reads_per_absent_key: f64,
+}
+
+impl Sum {
+    fn of(tables: &[TableReport]) -> Self {
+        let entries = tables.iter().map(|table| table.entries).fold(0, u64::saturating_add);
+        let filter_bytes = tables.iter().map(TableReport::filter_bytes).sum();
+        let weighted = |weight: fn(&TableReport) -> f64| {
+            tables.iter().fold(0.0, |sum, table| sum + table.pass_rate() * weight(table))
+        };
+        Self {
+            tables: tables.len() as u64,
+            entries,
+            kinds: tables.iter().map(|table| table.kind().to_owned()).collect(),
+            filter_bytes,
+            bits_per_key: filter_bytes as f64 * 8.0 / entries.max(1) as f64,
+            fp_rate: weighted(|table| table.entries as f64) / entries.max(1) as f64,
+            wasted_reads_per_absent_key: weighted(TableReport::coverage),
+        }
+    }
+}
+
+impl Report {
+    /// `survey.folder` may also be a table or a filter file.
+    pub(crate) fn of(survey: Survey<'_>) -> Result<Self, Error> {
+        let path = survey.folder;
+        let table = match Subject::at(path)? {
+            Subject::Database => return Self::of_database(survey),
+            Subject::Table(file) => TableReport::of_table(path, &file),
+            Subject::Filter(source, filter) => TableReport::of_filter(path, source, filter),
+        };
+        Ok(Self {
+            filter_bytes: table.filter_bytes(),
+            wasted_reads_per_absent_key: table.pass_rate(),
+            findings: findings::about_tables(std::slice::from_ref(&table)),
+            column_families: Vec::new(),
+            tables: vec![table],
+        })
+    }
+
+    pub(crate) fn of_database(survey: Survey<'_>) -> Result<Self, Error> {
+        let (mut tables, mut column_families) = (Vec::new(), Vec::new());
+        for Surveyed { family, tables: surveyed } in survey.run(describe)? {
+            let sized: Vec<_> =
+                surveyed.iter().map(|(live, report)| (live, report.entries)).collect();
+            let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());
+            tables.extend(
+                surveyed
+                    .into_iter()
+                    .zip(spans)
+                    .map(|((_, report), span)| TableReport { span, ..report }),
+            );
+
+            let mut end = first;
+            let levels = tables[first..].chunk_by(|a, b| a.level == b.level).map(|level| {
+                end += level.len();
+                let members = end - level.len()..end;
+                LevelReport { level: level[0].level.unwrap_or(0), sum: Sum::of(level), members }
+            });
+            column_families.push(FamilyReport {
+                levels: levels.collect(),
+                sum: Sum::of(&tables[first..]),
+                key_order_known: family.order().is_some(),
+                name: family.name,
+                comparator: family.comparator,
+            });
+        }
+        let mut findings = findings::about_tables(&tables);
+        findings.extend(findings::about_database(survey, &column_families, &tables));
+        Ok(Self {
+            filter_bytes: tables.iter().map(TableReport::filter_bytes).sum(),
+            wasted_reads_per_absent_key: mean_by_entries(&column_families, |family| {
+                family.sum.wasted_reads_per_absent_key
+            }),
+            findings,
+            column_families,
+            tables,
+        })
+    }
+}
+
+pub(super) fn mean_by_entries(
+    families: &[FamilyReport],
+    value: impl Fn(&FamilyReport) -> f64,
+) -> f64 {
+    let weight = |family: &FamilyReport| family.sum.entries as f64;
+    let sum = families.iter().fold(0.0, |sum, family| sum + weight(family) * value(family));
+    sum / families.iter().map(weight).sum::<f64>().max(1.0)
+}
+
+fn describe(family: &LiveFamily, table: &LiveTable) -> TableReport {
+    let path: &Path = &table.path;
+    let report = match OpenTableFile::at(path) {
+        Ok(file) => TableReport::of_table(path, &file),
+        Err(failure) => TableReport {
+            file: path.to_owned(),
+            problem: Some(failure.cause()),
+            ..TableReport::default()
+        },
+    };
+    TableReport { column_family: Some(family.name.clone()), level: Some(table.level), ..report }
+}

@@ -1,0 +1,217 @@
+//! Checking filters: their checksums and structure, and that they pass every stored key.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::subject::Subject;
+use crate::error::Error;
+use crate::filter::hash::KeyHash;
+use crate::rocks::filter_block::{Answer, FilterBlock};
+use crate::rocks::order::Order;
+use crate::rocks::prefix::Extractor;
+use crate::rocks::sidecar::{self, Sidecar};
+use crate::rocks::survey::Survey;
+use crate::rocks::table_file::{OpenTableFile, TableFile};
+use crate::rocks::table_filter::TableFilter;
+use crate::stats::Unusable;
+use crate::text::{escaped, lossy_path};
+
+#[derive(Serialize)]
+pub(crate) struct Remark {
+    #[serde(serialize_with = "lossy_path")]
+    pub(crate) file: PathBuf,
+    pub(crate) message: String,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Verdict {
+    pub(crate) tables_checked: u64,
+    pub(crate) blocks_checked: u64,
+    pub(crate) keys_probed: u64,
+    pub(crate) problems: Vec<Remark>,
+    /// What is not damage, but could not be checked or is not used.
+    pub(crate) notes: Vec<Remark>,
+    #[serde(skip)]
+    sidecars: HashSet<PathBuf>,
+}
+
+/// `survey.folder` may also be a table or a filter file.
+pub(crate) fn verify(survey: Survey<'_>, deep: bool) -> Result<Verdict, Error> {
+    let (path, mut verdict) = (survey.folder, Verdict::default());
+    match Subject::at(path)? {
+        Subject::Table(file) => verdict.check_table(path, &file, deep),
+        Subject::Filter(_, filter) => {
+            verdict.check_blocks(path, filter.map(Into::into));
+            if deep {
+                verdict.note(path, "a filter file holds no keys to probe it with".to_owned());
+            }
+        }
+        Subject::Database => {
+            let sidecars = sidecar::list(path)?;
+            let surveyed = survey.run(|_, table| {
+                let mut verdict = Verdict::default();
+                match OpenTableFile::at(&table.path) {
+                    Ok(file) => verdict.check_table(&table.path, &file, deep),
+                    Err(failure) => verdict.problem(&table.path, failure.cause()),
+                }
+                verdict
+            })?;
+            surveyed
+                .into_iter()
+                .flat_map(|family| family.tables)
+                .for_each(|(_, one)| verdict.add(one));
+            for path in sidecars.iter().filter(|_| survey.family.is_none()) {
+                if !verdict.sidecars.contains(path) {
+                    verdict.note(path, "it belongs to no live table, and is ignored".to_owned());
+                }
+            }
+        }
+    }
+    Ok(verdict)
+}
+
+impl Verdict {
+    fn add(&mut self, other: Self) {
+        self.tables_checked += other.tables_checked;
+        self.blocks_checked += other.blocks_checked;
+        self.keys_probed += other.keys_probed;
+        self.problems.extend(other.problems);
+        self.notes.extend(other.notes);
+        self.sidecars.extend(other.sidecars);
+    }
+
+    fn problem(&mut self, file: &Path, message: String) {
+        self.problems.push(Remark { file: file.to_owned(), message });
+    }
+
+    fn note(&mut self, file: &Path, message: String) {
+        self.notes.push(Remark { file: file.to_owned(), message });
+    }
+
+    fn flaw(&mut self, file: &Path, place: &str, flaw: &Unusable) {
+        if flaw.is_damage() {
+            self.problem(file, format!("{place}{flaw}"));
+        } else if *flaw != Unusable::Missing {
+            self.note(file, format!("{place}{flaw}"));
+        }
+    }
+
+    fn check_blocks(
+        &mut self,
+        path: &Path,
+        filter: Result<TableFilter, Unusable>,
+    ) -> Option<TableFilter> {
+        let filter = filter.inspect_err(|flaw| self.flaw(path, "", flaw)).ok()?;
+        let count = filter.parts().len();
+        self.blocks_checked += count as u64;
+        for (number, part) in (1..).zip(filter.parts()) {
+            if let Err(flaw) = part {
+                self.flaw(path, &format!("partition {number} of {count}: "), flaw);
+            }
+        }
+        Some(filter)
+    }
+
+    fn check_table(&mut self, path: &Path, file: &TableFile, deep: bool) {
+        self.tables_checked += 1;
+        let mut filters = Vec::new();
+        filters.extend(self.check_blocks(path, TableFilter::read(file)).map(|own| (path, own)));
+        let sidecar = Sidecar::of(path, file);
+        if let Some(sidecar) = &sidecar
+            && let Some(filter) = sidecar.read()
+        {
+            self.sidecars.insert(sidecar.path.clone());
+            let filter = self.check_blocks(&sidecar.path, filter.map(Into::into));
+            filters.extend(filter.map(|filter| (&*sidecar.path, filter)));
+        }
+        if deep && !filters.is_empty() {
+            self.probe_stored_keys(path, file, &filters);
+        }
+    }
+
+    fn probe_stored_keys(
+        &mut self,
+        path: &Path,
+        file: &TableFile,
+        filters: &[(&Path, TableFilter)],
+    ) {
+        let facts = file.facts();
+        let order = Order::named(&facts.comparator.text());
+        let extractor = Extractor::named(&facts.prefix_extractor.text()).filter(|_| facts.prefixes);
+        if facts.prefixes && extractor.is_none() {
+            let name = facts.prefix_extractor.text();
+            self.note(
+                path,
+                format!("its prefixes were not probed: only the application has {name:?}"),
+            );
+        }
+        let mut checks: Vec<_> = (filters.iter())
+            .map(|(_, filter)| KeyCheck {
+                filter,
+                order,
+                extractor,
+                part: 0,
+                lost: 0,
+                first_lost: None,
+            })
+            .collect();
+        let scanned = file.scan(|key| {
+            self.keys_probed += 1;
+            checks.iter_mut().for_each(|check| check.probe(key));
+            true
+        });
+        if let Err(failure) = scanned {
+            self.problem(path, format!("it cannot be read to its end: {}", failure.cause()));
+        }
+        for ((path, _), KeyCheck { lost, first_lost, .. }) in filters.iter().zip(checks) {
+            if let Some(key) = first_lost {
+                self.problem(
+                    path,
+                    format!("its filter rules out {lost} stored keys, such as \"{key}\""),
+                );
+            }
+        }
+    }
+}
+
+/// Asks one filter about a table's keys, which come in order.
+struct KeyCheck<'a> {
+    filter: &'a TableFilter,
+    order: Option<Order>,
+    extractor: Option<Extractor>,
+    /// With no order to search by, the partition that passed the last key.
+    part: usize,
+    lost: u64,
+    first_lost: Option<String>,
+}
+
+impl KeyCheck<'_> {
+    fn probe(&mut self, key: &[u8]) {
+        if !self.passes(key) {
+            self.lost += 1;
+            self.first_lost.get_or_insert_with(|| escaped(&key[..key.len().min(100)]));
+        }
+    }
+
+    fn passes(&mut self, key: &[u8]) -> bool {
+        let (filter, hash) = (self.filter, KeyHash::of(key));
+        let prefix = self.extractor.and_then(|extractor| extractor.of(key));
+        if let Some(order) = self.order {
+            return filter.ask_key(key, hash, || order) != Answer::Absent
+                && prefix.is_none_or(|prefix| {
+                    filter.ask_prefix(key, prefix, || order) != Answer::Absent
+                });
+        }
+        let holds = |block: &FilterBlock<'_>| {
+            (!filter.claims_whole_keys() || block.ask_key(key, hash) != Answer::Absent)
+                && prefix.is_none_or(|prefix| block.ask_prefix(prefix) != Answer::Absent)
+        };
+        let mut later = filter.parts()[self.part..].iter();
+        later
+            .position(|part| part.as_ref().map_or(true, holds))
+            .map(|skipped| self.part += skipped)
+            .is_some()
+    }
+}
