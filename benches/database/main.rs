@@ -48,7 +48,7 @@ fn main() {
             partitioned: true,
             cache_filters: true,
             cache_bytes: 256 << 20,
-            max_open_files: 64,
+            max_open_files: 128,
             ..contender
         };
         lookups::speed(STANDARD, &[stock(), gate("stock:10"), gate("bloom:10")].map(large), 20_000);
@@ -70,14 +70,19 @@ fn main() {
     section("inspect", true, &tools::inspection);
     section("backfill", true, &backfill::against_compaction);
     section("100m", false, &|| {
-        let workload =
-            Workload { keys: 100_000_000, value_len: 4, flush_every: 1_000_000, ..STANDARD };
+        let workload = Workload {
+            keys: 100_000_000,
+            value_len: 4,
+            flush_every: 2_000_000,
+            table_bytes: 160 << 20,
+            ..STANDARD
+        };
         lookups::speed(workload, &with_stock, 200_000);
     });
 }
 
 fn writes(contenders: &[Contender]) {
-    let (puts, whole) = store::load(STANDARD, contenders);
+    let (puts, whole) = store::load(STANDARD, contenders, store::put_each);
     // Compaction falls in few turns, so these are averaged in runs of 25 before they are compared.
     let mean = |turns: &[f64]| turns.iter().sum::<f64>() / turns.len() as f64;
     let whole = whole.iter().map(|turns| Rounds(turns.0.chunks(25).map(mean).collect())).collect();

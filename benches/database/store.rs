@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use memmap2::{Mmap, MmapOptions};
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options,
-    WaitForCompactOptions,
+    WaitForCompactOptions, WriteBatch,
 };
 use skipstone::{Config, Db, Filters, Stats};
 use tempfile::TempDir;
@@ -21,6 +21,8 @@ pub struct Workload {
     pub value_len: usize,
     /// Waiting for compaction after this many keys gives every contender a tree of the same shape.
     pub flush_every: u64,
+    /// The size of a memtable and of a table. A level's base is four times that.
+    pub table_bytes: usize,
     pub compression: DBCompressionType,
 }
 
@@ -28,6 +30,7 @@ pub const STANDARD: Workload = Workload {
     keys: 10_000_000,
     value_len: 100,
     flush_every: 80_000,
+    table_bytes: 16 << 20,
     compression: DBCompressionType::None,
 };
 
@@ -117,9 +120,9 @@ impl Contender {
         let mut options = Options::default();
         options.create_if_missing(true);
         options.set_compression_type(workload.compression);
-        options.set_write_buffer_size(16 << 20);
-        options.set_target_file_size_base(16 << 20);
-        options.set_max_bytes_for_level_base(64 << 20);
+        options.set_write_buffer_size(workload.table_bytes);
+        options.set_target_file_size_base(workload.table_bytes as u64);
+        options.set_max_bytes_for_level_base(4 * workload.table_bytes as u64);
         options.set_max_open_files(self.max_open_files);
         options.set_use_direct_reads(self.direct_io);
         options.set_block_based_table_factory(&table);
@@ -145,7 +148,7 @@ impl Contender {
     pub fn copy(&self, workload: Workload) -> TempDir {
         let base = self.folder(workload);
         if !base.exists() {
-            load(workload, std::slice::from_ref(self));
+            load(workload, std::slice::from_ref(self), put_in_bulk);
         }
         let copy = tempfile::tempdir_in(scratch_root()).unwrap();
         for entry in fs::read_dir(base).unwrap().map(Result::unwrap) {
@@ -194,7 +197,11 @@ pub fn scratch_root() -> PathBuf {
 
 /// Loads each contender afresh, in turns of one flush. Gives the nanoseconds a key of each turn,
 /// for the puts alone and then with the flush and compaction.
-pub fn load(workload: Workload, contenders: &[Contender]) -> (Vec<Rounds>, Vec<Rounds>) {
+pub fn load(
+    workload: Workload,
+    contenders: &[Contender],
+    put: fn(&DB, &[Key], usize),
+) -> (Vec<Rounds>, Vec<Rounds>) {
     let folders: Vec<_> =
         contenders.iter().map(|_| tempfile::tempdir_in(scratch_root()).unwrap()).collect();
     let stores: Vec<_> = std::iter::zip(contenders, &folders)
@@ -207,9 +214,7 @@ pub fn load(workload: Workload, contenders: &[Contender]) -> (Vec<Rounds>, Vec<R
         let keys: Vec<_> = (first..first + workload.flush_every).map(key).collect();
         let db = stores[contender].inner();
         time(keys.len(), || {
-            puts[contender].0.push(time(keys.len(), || {
-                keys.iter().for_each(|key| db.put(key, &value(key)[..workload.value_len]).unwrap());
-            }));
+            puts[contender].0.push(time(keys.len(), || put(db, &keys, workload.value_len)));
             db.flush().unwrap();
             db.wait_for_compact(&WaitForCompactOptions::default()).unwrap();
         })
@@ -220,6 +225,18 @@ pub fn load(workload: Workload, contenders: &[Contender]) -> (Vec<Rounds>, Vec<R
         fs::rename(folder.keep(), contender.folder(workload)).unwrap();
     }
     (puts, whole)
+}
+
+pub fn put_each(db: &DB, keys: &[Key], value_len: usize) {
+    keys.iter().for_each(|key| db.put(key, &value(key)[..value_len]).unwrap());
+}
+
+/// Leaves the same memtable in a fraction of the time, for loads that are not being measured.
+pub fn put_in_bulk(db: &DB, keys: &[Key], value_len: usize) {
+    let (mut sorted, mut batch) = (keys.to_vec(), WriteBatch::default());
+    sorted.sort_unstable();
+    sorted.iter().for_each(|key| batch.put(key, &value(key)[..value_len]));
+    db.write_without_wal(batch).unwrap();
 }
 
 /// Compresses to about half.

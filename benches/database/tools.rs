@@ -8,7 +8,7 @@ use rocksdb::CompactOptions;
 use serde_json::Value;
 
 use crate::lookups::cost;
-use crate::store::{Contender, STANDARD, gate, pin_tables, scratch_root, stock, value};
+use crate::store::{Contender, STANDARD, gate, pin_tables, put_in_bulk, scratch_root, stock};
 use crate::timing::{interleave, key, time};
 
 pub const SKIPSTONE: &str = env!("CARGO_BIN_EXE_skipstone");
@@ -66,10 +66,9 @@ pub fn inspection() {
             .unwrap();
         options.set_target_file_size_base(table_bytes);
         let store = contender.open_at(options, folder.path());
-        for keys in Vec::from_iter(0..STANDARD.keys).chunks(10_000) {
-            let mut batch = rocksdb::WriteBatch::default();
-            keys.iter().map(|&index| key(index)).for_each(|key| batch.put(key, value(&key)));
-            store.inner().write_without_wal(batch).unwrap();
+        for indices in Vec::from_iter(0..STANDARD.keys).chunks(1_000_000) {
+            let keys: Vec<_> = indices.iter().copied().map(key).collect();
+            put_in_bulk(store.inner(), &keys, STANDARD.value_len);
         }
         store.inner().compact_range_opt::<&[u8], &[u8]>(None, None, &CompactOptions::default());
         folder

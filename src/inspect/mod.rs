@@ -3,7 +3,6 @@
 pub(crate) mod advice;
 mod findings;
 pub(crate) mod html;
-mod key_space;
 mod measure;
 pub(crate) mod probe;
 pub(crate) mod report;

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::findings;
 pub(crate) use super::findings::Finding;
 pub(crate) use super::measure::{FilterReport, TableReport};
 use super::subject::Subject;
-use super::{findings, key_space};
 use crate::error::Error;
+use crate::rocks::key_space;
 use crate::rocks::manifest::{LiveFamily, LiveTable};
 use crate::rocks::survey::{Survey, Surveyed};
 use crate::rocks::table_file::OpenTableFile;

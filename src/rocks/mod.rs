@@ -8,6 +8,7 @@ mod ffi;
 pub(crate) mod filter_block;
 mod gate;
 pub(crate) mod install;
+pub(crate) mod key_space;
 pub(crate) mod limit;
 pub(crate) mod manifest;
 pub(crate) mod order;

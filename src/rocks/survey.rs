@@ -136,7 +136,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let db = rocksdb::DB::open_default(&folder).unwrap();
         for _ in 0..3 {
-            db.put("key", "value").unwrap();
+            ["first", "last"].iter().for_each(|key| db.put(key, "value").unwrap());
             db.flush().unwrap();
         }
         let survey = Survey {
@@ -150,7 +150,8 @@ mod tests {
             db.wait_for_compact(&Default::default()).unwrap();
             table.path.exists()
         });
-        let [(table, existed)] = &surveyed.unwrap()[0].tables[..] else { panic!() };
+        let tables = surveyed.unwrap().remove(0).tables;
+        let [(table, existed)] = &tables[..] else { panic!("{} tables", tables.len()) };
         assert!(*existed && table.path.ends_with(&db.live_files().unwrap()[0].name[1..]));
     }
 }

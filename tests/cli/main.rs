@@ -1,9 +1,15 @@
 //! The `skipstone` command, run as users run it.
 
+mod backfill;
+mod foreign_tables;
+mod inspect;
 mod load_and_get;
+mod page;
+mod transcripts;
+mod verify;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -42,9 +48,29 @@ impl Shell {
     /// Every file of a database, with its contents.
     fn contents(&self, database: &str) -> Vec<(PathBuf, Vec<u8>)> {
         let paths = fs::read_dir(self.path(database)).unwrap().map(|entry| entry.unwrap().path());
-        let mut files: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
+        let mut files: Vec<_> = paths
+            .filter(|path| path.is_file())
+            .map(|path| (path.clone(), fs::read(path).unwrap()))
+            .collect();
         files.sort();
         files
+    }
+
+    /// Runs another program in the folder, which must succeed.
+    #[track_caller]
+    fn tool(&self, line: &str) -> String {
+        let mut words = line.split_whitespace();
+        let mut command = Command::new(words.next().unwrap());
+        let output =
+            command.current_dir(&self.0).args(words).output().expect("./dev test installs it");
+        assert!(output.status.success(), "{line}: {}", text(&output.stderr));
+        text(&output.stdout)
+    }
+
+    /// The command's report, whose exit status must say that it found damage.
+    #[track_caller]
+    fn damage_report(&self, line: &str) -> Value {
+        serde_json::from_slice(&self.exits(1, &format!("{line} --json")).stdout).unwrap()
     }
 
     /// Arguments are split at spaces.
@@ -84,8 +110,21 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8(bytes.to_vec()).unwrap()
 }
 
+/// One field of each item in a JSON list.
+fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item.pointer(field).unwrap_or(&Value::Null))
+        .collect()
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
 /// Flips a bit in the first of our blocks in a file.
-fn damage_filter(file: &PathBuf) {
+fn damage_filter(file: &Path) {
     let mut bytes = fs::read(file).unwrap();
     let signature = bytes.windows(5).position(|window| window == b"\0SKIP").unwrap();
     bytes[signature - 40] ^= 1;

@@ -7,9 +7,13 @@ use crate::{LAYOUTS, filter_of, key};
 #[test]
 fn impossible_settings_are_refused_with_an_example() {
     let sizes = ["", "0", "0.99", "-1", "41", "NaN", "inf", "ten", "0%", "100%", "-1%", "1e-12%"];
-    let sized =
-        LAYOUTS.iter().chain(&["stock"]).flat_map(|name| sizes.map(|n| format!("{name}:{n}")));
-    for setting in sized.chain(["", "bloom", "cuckoo:10", ":10"].map(String::from)) {
+    let sized = LAYOUTS
+        .iter()
+        .chain(&["stock", "auto"])
+        .flat_map(|name| sizes.map(|n| format!("{name}:{n}")));
+    for setting in sized.chain(
+        ["", "bloom", "cuckoo:10", ":10", "auto:1%", "bloom:9,", "none,auto:9"].map(String::from),
+    ) {
         let message = setting.parse::<Config>().unwrap_err().to_string();
         assert!(message.contains(&format!("{setting:?}")) && message.contains("bloom:10"));
     }

@@ -128,3 +128,30 @@ pub fn bloom_block(table: &[u8]) -> Range<usize> {
     let lines = u32::from_le_bytes(table[end - 25..end - 21].try_into().unwrap());
     end - 41 - 64 * lines as usize..end
 }
+
+/// Waits for a background thread. The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed().as_secs() < 60, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+/// Writes `tables` tables side by side.
+pub fn flush_tables(db: &DB, tables: u32, keys_each: u32) {
+    (0..tables).for_each(|table| flush_keys(db, table * keys_each..(table + 1) * keys_each));
+}
+
+pub fn uncompacted(mut options: Options) -> Options {
+    options.set_disable_auto_compactions(true);
+    options
+}
+
+pub fn sidecar_files(database: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(database.join("skipstone")).into_iter().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files
+}

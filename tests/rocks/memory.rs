@@ -18,10 +18,6 @@ fn cached_in(cache: &Cache, partitions: bool) -> Options {
     options
 }
 
-fn flush_tables(db: &DB, tables: u32, keys_each: u32) {
-    (0..tables).for_each(|table| flush_keys(db, table * keys_each..(table + 1) * keys_each));
-}
-
 #[test]
 fn filters_stay_within_a_block_cache_that_is_too_small_for_them() {
     const CAPACITY: usize = 64 << 10;

@@ -12,7 +12,8 @@ use skipstone::{ColumnFamilyDescriptor, Db};
 use crate::fixture::*;
 
 const FAMILIES: [&str; 3] = ["default", "one", "two"];
-const SETTINGS: [&str; 4] = ["bloom:10", "bloom:2", "bloom:22.5", "stock:10"];
+const SETTINGS: [&str; 6] =
+    ["auto:10", "bloom:2", "bloom:22.5", "compact:6.5", "stock:10", "bloom:8,none"];
 const KEYS: u32 = 20_000;
 
 fn with_merges(mut options: Options) -> Options {

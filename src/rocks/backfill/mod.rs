@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use self::build::Failure;
 use self::need::{Assessment, Wanted};
+use super::key_space;
 use super::sidecar::{self, Sidecar};
 use super::survey::{Progress, Survey, Surveyed};
 use super::table_file::OpenTableFile;
@@ -183,14 +184,16 @@ impl Backfill {
             assessments.filter_map(|(_, it)| Some(it.as_ref().ok()?.keys as f64)).sum();
 
         let mut tasks = Vec::new();
-        for Surveyed { tables, .. } in surveyed {
-            let (mut tree, mut family_keys) = (Tree::default(), 0.0);
-            for (table, assessment) in &tables {
-                let keys = assessment.as_ref().map_or(0.0, |assessment| assessment.keys as f64);
-                tree.add(table.level, Held { keys, bits: 0.0 });
-                family_keys += keys;
+        for Surveyed { family, tables } in surveyed {
+            let sized: Vec<_> = (tables.iter())
+                .map(|(table, assessment)| (table, assessment.as_ref().map_or(0, |it| it.keys)))
+                .collect();
+            let (mut tree, spans) = (Tree::default(), key_space::spans(&sized, family.order()));
+            for &(table, keys) in &sized {
+                tree.add(table.level, Held { keys: keys as f64, bits: 0.0 });
             }
-            for (live, assessment) in tables {
+            let family_keys: f64 = sized.iter().map(|&(_, keys)| keys as f64).sum();
+            for ((live, assessment), (first, last)) in tables.into_iter().zip(spans) {
                 let table = |reason: String| BackfillTable { file: live.path.clone(), reason };
                 let assessment = match assessment {
                     Ok(assessment) => assessment,
@@ -201,8 +204,7 @@ impl Backfill {
                         continue;
                     }
                 };
-                let weight = tree.share(live.level, assessment.keys as f64) * family_keys
-                    / all_keys.max(1.0);
+                let weight = (last - first) * family_keys / all_keys.max(1.0);
                 report.wasted_reads_before += weight * assessment.rate;
                 match assessment.need(&self.config, &tree, live.level) {
                     Some((reason, wanted)) if assessment.has_identity => {

@@ -46,7 +46,8 @@ impl Assessment {
             Some(Err(_)) => (own_filter(file).0, Some("its sidecar cannot be used")),
             None => own_filter(file),
         };
-        let (keys, file_bytes) = (facts.filter_entries(), facts.file_bytes);
+        let keys = if facts.whole_keys { facts.filter_entries() } else { facts.point_entries() };
+        let file_bytes = facts.file_bytes;
         Self { keys, file_bytes, rate, has_identity: sidecar.is_some(), fault }
     }
 

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::rocks::manifest::LiveTable;
-use crate::rocks::order::Order;
+use super::manifest::LiveTable;
+use super::order::Order;
 
 /// Each table's first and last key, as the share of all keys that come before it. A table comes
 /// with its number of entries.
-pub(super) fn spans(tables: &[(&LiveTable, u64)], order: Option<Order>) -> Vec<(f64, f64)> {
+pub(crate) fn spans(tables: &[(&LiveTable, u64)], order: Option<Order>) -> Vec<(f64, f64)> {
     order.and_then(|order| by_key(tables, order)).unwrap_or_else(|| by_size(tables))
 }
 
