@@ -39,6 +39,11 @@ pub struct Config {
     pub(crate) policy: Policy,
     bits_per_key: f64,
     #[cfg_attr(
+        not(feature = "cli"),
+        expect(dead_code, reason = "only `build --guava` sizes by it")
+    )]
+    pub(crate) asked_rate: Option<f64>,
+    #[cfg_attr(
         not(feature = "rocksdb"),
         expect(dead_code, reason = "only RocksDB has comparators")
     )]
@@ -57,6 +62,7 @@ impl Default for Config {
         Self {
             policy: Policy::Auto,
             bits_per_key: 10.0,
+            asked_rate: None,
             bytewise_equality: false,
             audit_one_in: 0,
             #[cfg(feature = "rocksdb")]
@@ -143,7 +149,7 @@ impl Config {
 
     /// The filter for a table at `level`, before `auto` has its say. One of no known level counts as
     /// deepest.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(any(feature = "rocksdb", feature = "slatedb"))]
     pub(crate) fn sizing_at(&self, level: Option<u32>) -> Option<(Layout, f64)> {
         match &self.policy {
             Policy::ByLevel(levels) => {
@@ -199,29 +205,23 @@ fn parse_one(setting: &str) -> Result<Config, String> {
         _ => return Err(format!("there is no kind of filter called {name:?}")),
     };
     let config = Config { policy, ..Config::default() };
-    Ok(Config { bits_per_key: parse_size(config.layout(), size)?, ..config })
-}
-
-/// Reads bits a key, or a false-positive rate in per cent, as bits a key.
-fn parse_size(layout: Layout, size: &str) -> Result<f64, String> {
     let number =
         |text: &str| text.trim().parse::<f64>().map_err(|_| format!("{text:?} is not a number"));
-    let (least, most) = (Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());
-    let Some(percent) = size.strip_suffix('%') else {
-        let bits = number(size)?;
-        return if (least..=most).contains(&bits) {
-            Ok(bits)
-        } else {
-            Err(format!("bits per key must be from {least} to {most}"))
-        };
-    };
-    let rate = number(percent)? / 100.0;
-    if !(rate > 0.0 && rate < 1.0) {
-        return Err("a false-positive rate must be above 0% and below 100%".to_owned());
+    let layout = config.layout();
+    if let Some(percent) = size.strip_suffix('%') {
+        let rate = number(percent)? / 100.0;
+        return Ok(Config {
+            bits_per_key: layout.bits_for_rate(rate)?,
+            asked_rate: Some(rate),
+            ..config
+        });
     }
-    layout.bits_for_rate(rate).ok_or_else(|| {
-        format!("the lowest rate that it can reach is {:.1e}%", layout.rate_for_bits(most) * 100.0)
-    })
+    let (bits_per_key, least, most) =
+        (number(size)?, Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());
+    if !(least..=most).contains(&bits_per_key) {
+        return Err(format!("bits per key must be from {least} to {most}"));
+    }
+    Ok(Config { bits_per_key, ..config })
 }
 
 impl fmt::Display for Config {

@@ -1,4 +1,4 @@
-//! What can go wrong in configuring Skipstone or opening a database with it.
+//! What can go wrong in Skipstone.
 
 /// An error from Skipstone. A damaged filter is never one: it answers "maybe", and is reported in
 /// the statistics.
@@ -60,6 +60,40 @@ pub enum Error {
         cause: rocksdb::Error,
     },
 
+    /// No standalone filter has this size and rate.
+    #[error("cannot make a filter of {keys} keys at a rate of {fp_rate}: {reason}")]
+    #[non_exhaustive]
+    Size {
+        /// The keys that were expected.
+        keys: u64,
+        /// The rate that was asked for.
+        fp_rate: f64,
+        /// Why not.
+        reason: String,
+    },
+
+    /// Two filters do not put a key's bits in the same places.
+    #[error(
+        "cannot combine filters of different shapes. Make both with the same expected keys and rate"
+    )]
+    Shapes,
+
+    /// A job on keys was given less memory than any needs.
+    #[error("cannot work in {bytes} bytes of memory. Allow at least 1 MiB")]
+    #[non_exhaustive]
+    TooLittleMemory {
+        /// The memory that was allowed.
+        bytes: usize,
+    },
+
+    /// The function that takes a job's results failed.
+    #[error("cannot write the result: {cause}")]
+    #[non_exhaustive]
+    Output {
+        /// Its error.
+        cause: std::io::Error,
+    },
+
     /// A file or a database is not what it should be.
     #[error("cannot read {path:?}: {cause}")]
     #[non_exhaustive]
@@ -83,7 +117,6 @@ pub enum Error {
     },
 }
 
-#[cfg(feature = "rocksdb")]
 impl Error {
     pub(crate) fn io(action: &'static str, path: &std::path::Path, cause: std::io::Error) -> Self {
         Self::Io { action, path: path.to_owned(), cause }

@@ -7,7 +7,10 @@
 //! - `install` puts one in every table that RocksDB writes, and asks it before the disk.
 //! - `Db` does that too, and asks the filters before RocksDB is entered at all.
 //!
-//! A [`Config`] sets up each of them.
+//! A [`Config`] sets up each of them. `SlateFilters` puts the same filters in SlateDB.
+//!
+//! Outside any database there are [`BloomFilter`], [`CountingFilter`] and [`GuavaFilter`], and
+//! `KeyJob` for sets of keys that are too large for memory.
 
 #[cfg(feature = "rocksdb")]
 mod budget;
@@ -19,9 +22,15 @@ mod filter;
 mod format;
 #[cfg(feature = "cli")]
 mod inspect;
+#[cfg(feature = "keys")]
+mod keys;
 #[cfg(feature = "rocksdb")]
 mod rocks;
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "slatedb")]
+mod slate;
+mod standalone;
+#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+#[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "SlateDB has only the totals"))]
 mod stats;
 #[cfg(feature = "cli")]
 mod text;
@@ -37,6 +46,8 @@ pub use filter::layout::Layout;
 pub use format::builder::FilterBuilder;
 pub use format::filter::Filter;
 pub use format::trailer::FormatError;
+#[cfg(feature = "keys")]
+pub use keys::{KeyJob, SetOperation, source::KeySource};
 #[cfg(feature = "rocksdb")]
 pub use rocks::{
     backfill::{Backfill, BackfillReport, BackfillTable},
@@ -44,7 +55,10 @@ pub use rocks::{
     install::{Filters, install},
     limit::MemoryLimit,
 };
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "slatedb")]
+pub use slate::SlateFilters;
+pub use standalone::{bloom::BloomFilter, counting::CountingFilter, guava::GuavaFilter};
+#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
 pub use stats::{
     BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateStats, LevelStats, Stats, StoodAside,
     TableStats, Unusable,

@@ -1,4 +1,4 @@
-//! Filters alone, beside their peers. Sections: `bloom`, `compact`, `size`, `memory` and `rates`.
+//! Filters alone, beside their peers. Sections: `bloom`, `compact`, `standalone`, `size`, `memory` and `rates`.
 
 mod peers;
 #[path = "../timing/mod.rs"]
@@ -16,7 +16,11 @@ fn main() {
     if let Ok(contender) = std::env::var("SKIPSTONE_BENCH_MEMORY_OF") {
         return print_build_memory(&contenders()[contender.parse::<usize>().unwrap()]);
     }
-    for (section, peers) in [("bloom", blooms()), ("compact", compacts())] {
+    // `fastbloom` has this rate at 10 bits a key.
+    let standalone = vec![Peer::FastBloom, Peer::AtomicFastBloom(0.0082), Peer::Standalone(0.0082)];
+    for (section, peers) in
+        [("bloom", blooms()), ("compact", compacts()), ("standalone", standalone)]
+    {
         if wanted(section, true) {
             speed(&peers, 1_000_000, 21);
             speed(&peers, 30_000_000, 5);
@@ -91,7 +95,10 @@ fn speed(peers: &[Peer], count: u64, build_rounds: usize) {
             .for_each(|times| print!(" {} |", times[index].speedup_over(&times[0])));
         println!();
     }
-    let ours = peers.len() - Kernel::available().count();
+    let ours = peers
+        .iter()
+        .position(|peer| matches!(peer, Peer::Skipstone(..)))
+        .unwrap_or(peers.len() - 1);
     let (name, peer) = (peers[ours].name(), peers[1].name());
     println!("\n{name} over {peer}: probe {}", single[ours].speedup_over(&single[1]));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use skipstone::{Config, Filter, FilterBuilder, Kernel};
+use skipstone::{BloomFilter, Config, Filter, FilterBuilder, Kernel};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A key, laid out as the adapter's `Bytes`.
@@ -41,6 +41,9 @@ pub enum Peer {
     Fuse8,
     Sbbf,
     FastBloom,
+    /// These two take inserts from many threads, and are sized for this rate.
+    AtomicFastBloom(f64),
+    Standalone(f64),
     Skipstone(Config, Kernel),
 }
 
@@ -55,6 +58,8 @@ impl Peer {
             Self::RocksDbRibbon(_) => "RocksDB Ribbon".to_owned(),
             Self::Fuse8 => "`xorf` fuse8".to_owned(),
             Self::Sbbf => "`sbbf-rs-safe`".to_owned(),
+            Self::AtomicFastBloom(_) => "`fastbloom`, atomic".to_owned(),
+            Self::Standalone(_) => "`BloomFilter`".to_owned(),
             Self::FastBloom => "`fastbloom`".to_owned(),
             Self::Skipstone(config, kernel) => format!("`{config}`, {kernel}"),
         }
@@ -71,6 +76,17 @@ impl Peer {
             Self::Sbbf => {
                 let mut filter = sbbf_rs_safe::Filter::new(10, keys.len());
                 keys.iter().for_each(|key| _ = filter.insert_hash(xxh3_64(key.as_ref())));
+                Box::new(filter)
+            }
+            Self::AtomicFastBloom(rate) => {
+                let filter =
+                    fastbloom::AtomicBloomFilter::with_false_pos(*rate).expected_items(keys.len());
+                keys.iter().for_each(|key| _ = filter.insert_hash(xxh3_64(key.as_ref())));
+                Box::new(filter)
+            }
+            Self::Standalone(rate) => {
+                let filter = BloomFilter::new(keys.len() as u64, *rate).unwrap();
+                keys.iter().for_each(|key| _ = filter.insert(key));
                 Box::new(filter)
             }
             Self::FastBloom => {
@@ -135,6 +151,26 @@ impl Built for fastbloom::BloomFilter {
 
     fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
         keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
+    }
+}
+
+impl Built for fastbloom::AtomicBloomFilter {
+    fn bytes(&self) -> usize {
+        self.num_bits() / 8
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
+    }
+}
+
+impl Built for BloomFilter {
+    fn bytes(&self) -> usize {
+        self.to_bytes().len()
+    }
+
+    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+        keys.iter().filter(|key| self.may_contain(key)).count()
     }
 }
 

@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
 use serde_json::json;
 
-use super::key_file::Keys;
+use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
+use crate::rocks::saved_options;
 use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db, Error};
 
@@ -25,7 +26,7 @@ pub(super) struct Get {
     db: PathBuf,
 
     #[command(flatten)]
-    keys: Keys,
+    keys: AskedKeys,
 
     /// The column family
     #[arg(long, value_name = "NAME", default_value = DEFAULT_COLUMN_FAMILY_NAME)]
@@ -92,21 +93,10 @@ impl Get {
     }
 
     fn open(&self) -> Result<(Db, Options)> {
-        let mut families = database::families(&self.db)?;
-        let names: Vec<_> = families.iter().map(|(name, _)| name.as_str()).collect();
-        let place = names.iter().position(|name| *name == self.cf);
-        let place = place.with_context(|| {
-            format!("{} has no column family {:?}, only {names:?}", shown(&self.db), self.cf)
-        })?;
         // RocksDB counts data blocks at the cache, so there must be one.
         let cache = "block_based_table_factory={no_block_cache=false;block_cache=1G}";
-        let mut options = families[place]
-            .1
-            .get_options_from_string(cache)
-            .with_context(|| format!("cannot read {}", shown(&self.db)))?;
+        let (mut options, families) = saved_options::for_reading(&self.db, &self.cf, cache)?;
         options.enable_statistics();
-        families[place].1 = options.clone();
-        families.retain(|(name, _)| *name == self.cf || name == DEFAULT_COLUMN_FAMILY_NAME);
 
         let mut attempts = 1;
         loop {

@@ -33,7 +33,9 @@ pub(super) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let report = self.target.survey("reading filters", Report::of)?;
+        let subject = self.target.subject()?;
+        let report =
+            self.target.survey("reading filters", |survey| Report::of(&subject, survey))?;
         out.found_damage = report.tables.iter().any(TableReport::is_damaged);
         if let Some(path) = &self.html {
             let page = Page { title: &shown(&self.target.path), report: &report }.to_string();
@@ -70,6 +72,7 @@ fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
     row("version", filter.version.map(|version| version.to_string()))?;
     row("holds", Some(holds(filter).to_owned()))?;
     row("keys", Some(count(filter.keys)))?;
+    row("allowed keys", (filter.allowed > 0).then(|| count(filter.allowed as u64)))?;
     row("size", Some(size(filter.bytes)))?;
     row("bits a key", Some(format!("{:.2}", filter.bits_per_key)))?;
     row("partitions", (filter.partitions > 1).then(|| count(filter.partitions as u64)))?;

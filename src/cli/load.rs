@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options, WaitForCompactOptions, WriteBatch};
 use serde_json::json;
 
-use super::key_file::KeyFile;
 use super::output::Output;
 use super::{database, progress};
-use crate::rocks::manifest;
+use crate::keys::file::KeyFile;
+use crate::rocks::{manifest, saved_options};
 use crate::text::{count, shown, size};
-use crate::{ColumnFamilyDescriptor, Config, Db};
+use crate::{ColumnFamilyDescriptor, Config, Db, KeySource};
 
 const BATCH_BYTES: usize = 256 << 10;
 
@@ -95,7 +95,7 @@ impl Load {
         }
         let _bar = progress::bar("checking the keys", None);
         let mut keys = 0;
-        KeyFile::open(&self.file, self.hex)?.for_each_key(|_| {
+        KeySource::open(&self.file, self.hex)?.for_each(|_| {
             keys += 1;
             Ok(())
         })?;
@@ -104,7 +104,7 @@ impl Load {
 
     fn open(&self) -> Result<Db> {
         let mut families = if manifest::is_database(&self.db) {
-            database::families(&self.db)?
+            saved_options::families(&self.db)?
         } else {
             Vec::new()
         };

@@ -1,16 +1,20 @@
 //! The command line: one file a command, with parsing and printing only.
 
 mod advise;
+mod asked_keys;
 mod backfill;
 mod bench;
+mod build;
 mod database;
+mod funnel;
 mod get;
 mod inspect;
-mod key_file;
+mod keys;
 mod load;
 mod output;
 mod probe;
 mod progress;
+mod size;
 mod target;
 mod verify;
 
@@ -44,6 +48,9 @@ enum Command {
     Load(load::Load),
     Get(get::Get),
     Bench(bench::Bench),
+    Build(build::Build),
+    Size(size::Size),
+    Keys(keys::Keys),
     /// Print a script of completions for a shell
     #[command(after_help = "Examples:
   source <(skipstone completions bash)
@@ -69,6 +76,9 @@ pub fn run() -> ExitCode {
             clap_complete::generate(shell, &mut CommandLine::command(), "skipstone", &mut script);
             out.line(String::from_utf8_lossy(&script).trim_end())
         }
+        Command::Build(command) => command.run(&mut out),
+        Command::Size(command) => command.run(&mut out),
+        Command::Keys(command) => command.run(&mut out),
         Command::Load(command) => command.run(&mut out),
         Command::Get(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),

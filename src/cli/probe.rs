@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
-use super::key_file::Keys;
+use super::asked_keys::AskedKeys;
+use super::funnel::Funnel;
 use super::output::{Output, complain};
 use super::target::Target;
 use crate::inspect::probe::{Question, Reply, probe};
+use crate::inspect::subject::Subject;
 use crate::text::{count, escaped, shown};
 
 /// Keys are asked in batches of about this size, so that a file of any length fits in memory.
@@ -25,7 +27,11 @@ pub(super) struct Probe {
     target: Target,
 
     #[command(flatten)]
-    keys: Keys,
+    keys: AskedKeys,
+
+    /// What the keys are to Guava
+    #[arg(long, requires = "guava", default_value = "string")]
+    funnel: Funnel,
 }
 
 #[derive(Default)]
@@ -38,17 +44,20 @@ struct Totals {
 
 impl Probe {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let subject = self.target.subject()?;
         let (mut totals, mut batch, mut bytes) = (Totals::default(), Vec::new(), 0);
         self.keys.for_each(|key, in_detail| {
             if bytes >= BATCH_BYTES {
-                self.ask(&std::mem::take(&mut batch), &mut totals, out)?;
+                self.ask(&subject, &std::mem::take(&mut batch), &mut totals, out)?;
                 bytes = 0;
             }
             bytes += key.len() + size_of::<(Question, Reply)>();
-            batch.push(Question { key: key.to_vec(), in_detail });
+            let label = in_detail.then(|| self.keys.show(key));
+            let key = self.funnel.encode(key).map_err(|cause| anyhow!(cause))?.into_owned();
+            batch.push(Question { key, label });
             Ok(())
         })?;
-        self.ask(&batch, &mut totals, out)?;
+        self.ask(&subject, &batch, &mut totals, out)?;
 
         let Totals { probed, maybe, results, warnings } = totals;
         warnings.iter().for_each(|warning| complain("warning", warning));
@@ -61,18 +70,21 @@ impl Probe {
         )
     }
 
-    fn ask(&self, batch: &[Question], totals: &mut Totals, out: &mut Output) -> Result<()> {
+    fn ask(
+        &self,
+        subject: &Subject,
+        batch: &[Question],
+        totals: &mut Totals,
+        out: &mut Output,
+    ) -> Result<()> {
         let (replies, warnings) =
-            self.target.survey("asking filters", |survey| probe(survey, batch))?;
+            self.target.survey("asking filters", |survey| probe(subject, survey, batch))?;
         totals.warnings.extend(warnings);
         let word = |maybe: bool| if maybe { "maybe" } else { "no" };
         for (question, Reply { maybe, tables }) in batch.iter().zip(replies) {
             totals.probed += 1;
             totals.maybe += u64::from(maybe);
-            if !question.in_detail {
-                continue;
-            }
-            let key = self.keys.show(&question.key);
+            let Some(key) = &question.label else { continue };
             if out.json {
                 totals.results.push(json!({ "key": key, "maybe": maybe, "tables": tables }));
                 continue;

@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use super::progress;
+use crate::Error;
+use crate::inspect::subject::Subject;
 use crate::rocks::survey::Survey;
 
 #[derive(clap::Args)]
@@ -11,11 +13,19 @@ pub(super) struct Target {
     /// A database's directory, an SST file or a filter file
     pub(super) path: PathBuf,
 
+    /// The file is one that Guava's BloomFilter.writeTo wrote
+    #[arg(long)]
+    guava: bool,
+
     #[command(flatten)]
     scope: Scope,
 }
 
 impl Target {
+    pub(super) fn subject(&self) -> Result<Subject, Error> {
+        if self.guava { Subject::guava(&self.path) } else { Subject::at(&self.path) }
+    }
+
     pub(super) fn survey<T>(&self, task: &str, work: impl FnOnce(Survey<'_>) -> T) -> T {
         self.scope.survey(&self.path, task, work)
     }

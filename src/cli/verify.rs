@@ -23,7 +23,9 @@ pub(super) struct Verify {
 
 impl Verify {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let verdict = self.target.survey("verifying", |survey| verify(survey, self.deep))?;
+        let subject = self.target.subject()?;
+        let verdict =
+            self.target.survey("verifying", |survey| verify(&subject, survey, self.deep))?;
         out.found_damage = !verdict.problems.is_empty();
         if out.json {
             return out.object(&verdict);

@@ -43,13 +43,21 @@ impl Layout {
         }
     }
 
-    /// The fewest bits a key, to a hundredth, that reach `rate`. `None` if no size does.
-    pub(crate) fn bits_for_rate(self, rate: f64) -> Option<f64> {
+    /// The fewest bits a key, to a hundredth, that reach `rate`, or why no size does.
+    pub(crate) fn bits_for_rate(self, rate: f64) -> Result<f64, String> {
+        if !(rate > 0.0 && rate < 1.0) {
+            return Err("a false-positive rate must be above 0% and below 100%".to_owned());
+        }
         let hundredths: Vec<f64> = ((Self::MIN_BITS_PER_KEY * 100.0) as u32
             ..=(self.max_bits_per_key() * 100.0) as u32)
             .map(|step| f64::from(step) / 100.0)
             .collect();
-        hundredths.get(hundredths.partition_point(|&bits| self.rate_for_bits(bits) > rate)).copied()
+        let enough =
+            hundredths.get(hundredths.partition_point(|&bits| self.rate_for_bits(bits) > rate));
+        enough.copied().ok_or_else(|| {
+            let lowest = self.rate_for_bits(self.max_bits_per_key());
+            format!("the lowest rate that it can reach is {:.1e}%", lowest * 100.0)
+        })
     }
 
     /// Builds a payload, followed by `spare` zero bytes for its framing.

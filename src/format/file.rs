@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use crate::filter::aligned::AlignedBytes;
+use atomic_write_file::AtomicWriteFile;
 
-/// Starts the name of a file that is still being written.
-pub(crate) const TEMPORARY_PREFIX: &str = ".skipstone-";
+#[cfg(feature = "rocksdb")]
+use crate::filter::aligned::AlignedBytes;
 
 /// The last `N` bytes, and how many come before them. `None` if the file is shorter.
 pub(crate) fn read_tail<const N: usize>(mut file: &File) -> io::Result<Option<([u8; N], u64)>> {
@@ -19,6 +19,7 @@ pub(crate) fn read_tail<const N: usize>(mut file: &File) -> io::Result<Option<([
 }
 
 /// The first `len` bytes, in aligned memory.
+#[cfg(feature = "rocksdb")]
 pub(crate) fn read_block(mut file: &File, len: u64) -> io::Result<AlignedBytes> {
     let len = u32::try_from(len).map_err(|_| io::Error::other("a filter must be under 4 GiB"))?;
     let mut block = AlignedBytes::zeroed(len as usize);
@@ -27,15 +28,18 @@ pub(crate) fn read_block(mut file: &File, len: u64) -> io::Result<AlignedBytes> 
     Ok(block)
 }
 
+/// A file that takes the name `path` only when it is committed: synced, renamed, and its directory
+/// synced. Until then it has no name on Linux, and elsewhere one that starts with a dot.
+pub(crate) fn create_atomically(path: &Path) -> io::Result<AtomicWriteFile> {
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it exists, and is not a regular file"));
+    }
+    AtomicWriteFile::open(path)
+}
+
 /// After a crash at any point, `path` has either its old contents or all of `parts`.
 pub(crate) fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    // Made as any other file is, so that the umask decides who may read it.
-    let create = |path: &Path| File::create_new(path);
-    let mut temporary =
-        tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, create)?;
-    parts.iter().try_for_each(|part| temporary.as_file_mut().write_all(part))?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(path)?;
-    File::open(folder)?.sync_all()
+    let mut file = create_atomically(path)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.commit()
 }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use super::trailer::{Descriptor, FormatError, TRAILER_LEN};
 use crate::filter::aligned::{AlignedBytes, Block};
+use crate::filter::bloom::BloomShape;
 use crate::filter::hash::{KeyHash, Mixer};
 use crate::filter::kernel::Kernel;
-use crate::filter::layout::{Layout, Prober};
+use crate::filter::layout::{Layout, Prober, Shape};
 
 /// An immutable filter. "No" is certain, and "yes" means maybe. Probes never allocate.
 ///
@@ -46,6 +47,36 @@ impl<'a> Filter<'a> {
         descriptor.seal(&mut block);
         Self::described(descriptor, Block::Owned(block))
             .expect("a layout's payload fits its own shape")
+    }
+
+    /// Frames a Bloom filter of whole keys, whose payload `fill` writes.
+    pub(crate) fn of_bloom(
+        shape: BloomShape,
+        salt: u64,
+        entries: u64,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Self {
+        let mut block = AlignedBytes::zeroed(shape.payload_len() + TRAILER_LEN);
+        fill(&mut block[..shape.payload_len()]);
+        Self::sealed(
+            Descriptor {
+                shape: Shape::Bloom(shape),
+                salt,
+                entries,
+                whole_keys: true,
+                prefixes: false,
+            },
+            block,
+        )
+    }
+
+    /// The shape, the salt and the payload, if this is a Bloom filter of whole keys.
+    pub(crate) fn bloom_parts(&self) -> Option<(BloomShape, u64, &[u8])> {
+        let Descriptor { shape: Shape::Bloom(shape), salt, whole_keys: true, .. } = self.descriptor
+        else {
+            return None;
+        };
+        Some((shape, salt, &self.as_bytes()[..shape.payload_len()]))
     }
 
     fn described(descriptor: Descriptor, block: Block<'a>) -> Result<Self, FormatError> {
@@ -161,7 +192,7 @@ impl<'a> Filter<'a> {
     /// The payload and the probes a key, if this is a Bloom filter.
     #[cfg(feature = "cli")]
     pub(crate) fn bloom_bits(&self) -> Option<(&[u8], u8)> {
-        let crate::filter::layout::Shape::Bloom(shape) = self.descriptor.shape else { return None };
+        let Shape::Bloom(shape) = self.descriptor.shape else { return None };
         Some((&self.as_bytes()[..shape.payload_len()], shape.probes()))
     }
 

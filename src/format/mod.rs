@@ -1,7 +1,6 @@
 //! Bytes to and from a validated filter. `format-spec.md` is the authority on every byte.
 
 pub(crate) mod builder;
-#[cfg(feature = "rocksdb")]
 pub(crate) mod file;
 pub(crate) mod filter;
 #[cfg(feature = "rocksdb")]

@@ -11,7 +11,7 @@ pub(crate) const VERSION: u8 = 1;
 /// Stock RocksDB takes the zero for "this filter always says maybe".
 const SIGNATURE: [u8; 5] = *b"\0SKIP";
 const DESCRIPTOR_LEN: usize = 32;
-const SEAL_LEN: usize = 4 + SIGNATURE.len();
+pub(crate) const SEAL_LEN: usize = 4 + SIGNATURE.len();
 pub(crate) const TRAILER_LEN: usize = DESCRIPTOR_LEN + SEAL_LEN;
 
 const LAYOUT_BLOOM: u8 = 1;
@@ -33,6 +33,21 @@ pub enum FormatError {
     /// The checksum matches, but the fields contradict each other or the length.
     #[error("the filter's descriptor does not fit its contents")]
     Malformed,
+    /// The bytes are a filter, but of another kind than was asked for.
+    #[error("it is another kind of filter")]
+    OtherKind,
+    /// The bytes do not start as one of Guava's filters does.
+    #[error("not a Guava filter")]
+    NotGuava,
+    /// A Guava filter is longer or shorter than its header says.
+    #[error("it declares {declared} bytes, and holds {actual}")]
+    #[non_exhaustive]
+    Length {
+        /// The length that follows from the header.
+        declared: u64,
+        /// The real length.
+        actual: u64,
+    },
     /// The block is intact, but uses something that this release does not know.
     #[error("the filter has an unknown {field} ({value}); a newer Skipstone wrote it")]
     #[non_exhaustive]
@@ -125,6 +140,6 @@ pub(super) fn checksum_of(block: &[u8]) -> u32 {
     LittleEndian::read_u32(&block[block.len() - SEAL_LEN..])
 }
 
-pub(super) fn expect(field: &'static str, value: u32, known: u32) -> Result<(), FormatError> {
+pub(crate) fn expect(field: &'static str, value: u32, known: u32) -> Result<(), FormatError> {
     if value == known { Ok(()) } else { Err(FormatError::Unknown { field, value }) }
 }

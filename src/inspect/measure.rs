@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::any_filter::AnyFilter;
 use super::subject::{Chosen, Source};
 use crate::filter::hash::KeyHash;
-use crate::format::filter::Filter;
 use crate::format::trailer::VERSION;
 use crate::rocks::filter_block::{Answer, FilterBlock};
 use crate::rocks::table_file::{FilterForm, TableFile};
@@ -56,6 +56,8 @@ pub(crate) struct FilterReport {
     pub(crate) fp_rate: Option<f64>,
     pub(crate) whole_keys: bool,
     pub(crate) prefixes: bool,
+    /// How many keys its allow-list has.
+    pub(crate) allowed: usize,
     pub(crate) checksum: &'static str,
     #[serde(serialize_with = "optional_text")]
     pub(crate) problem: Option<Unusable>,
@@ -106,12 +108,12 @@ impl TableReport {
     pub(super) fn of_filter(
         path: &Path,
         source: Source,
-        filter: Result<Filter<'static>, Unusable>,
+        filter: &Result<AnyFilter, Unusable>,
     ) -> Self {
         let bytes = path.metadata().map_or(0, |metadata| metadata.len());
         let filter = match filter {
-            Ok(filter) => FilterReport::of(&filter.into(), source, 0),
-            Err(flaw) => FilterReport::sized(source, 0, bytes, Some(flaw)),
+            Ok(filter) => FilterReport::of_any(filter, source),
+            Err(flaw) => FilterReport::sized(source, 0, bytes, Some(flaw.clone())),
         };
         let (file, entries) = (path.to_owned(), filter.keys);
         Self { file, entries, filter: Some(filter), span: (0.0, 1.0), ..Self::default() }
@@ -147,7 +149,7 @@ impl TableReport {
 }
 
 impl FilterReport {
-    fn sized(source: Source, keys: u64, bytes: u64, problem: Option<Unusable>) -> Self {
+    pub(super) fn sized(source: Source, keys: u64, bytes: u64, problem: Option<Unusable>) -> Self {
         Self {
             kind: "unknown".to_owned(),
             source,
@@ -162,12 +164,32 @@ impl FilterReport {
             fp_rate: None,
             whole_keys: true,
             prefixes: false,
+            allowed: 0,
             checksum: match problem {
                 None => "ok",
                 Some(Unusable::Damaged(_)) => "bad",
                 Some(_) => "not checked",
             },
             problem,
+        }
+    }
+
+    pub(super) fn of_any(filter: &AnyFilter, source: Source) -> Self {
+        let other = match filter {
+            AnyFilter::Blocks(filter, allowed) => {
+                return Self { allowed: allowed.len(), ..Self::of(filter, source, 0) };
+            }
+            AnyFilter::Other(other) => other,
+        };
+        let advertised = other.share_of_bits_set.powi(other.probes.into());
+        Self {
+            kind: other.kind.to_owned(),
+            probes: Some(other.probes),
+            share_of_bits_set: Some(other.share_of_bits_set),
+            advertised_fp_rate: Some(advertised),
+            fp_rate: Some(measured_rate(&other.passes, probes_for(advertised))),
+            checksum: if other.checksummed { "ok" } else { "none" },
+            ..Self::sized(source, other.keys, other.bytes, None)
         }
     }
 
@@ -184,7 +206,12 @@ impl FilterReport {
             probes.get_or_insert(count);
         }
         let advertised = filter.expected_fp_rate();
-        let budget = (ENOUGH_PASSES / advertised).min(MOST_PROBES);
+        let measure = |block: &FilterBlock<'_>, share: f64| {
+            measured_rate(
+                |key| block.ask_entry(key) != Answer::Absent,
+                probes_for(advertised) * share,
+            )
+        };
         Self {
             kind: filter.kind().map(|kind| kind.to_string()).unwrap_or_default(),
             version: keys.map(|_| VERSION),
@@ -192,7 +219,7 @@ impl FilterReport {
             probes,
             share_of_bits_set: probes.map(|_| set as f64 / all as f64),
             advertised_fp_rate: Some(advertised),
-            fp_rate: Some(filter.mean_rate(|block, share| measured_rate(block, budget * share))),
+            fp_rate: Some(filter.mean_rate(measure)),
             whole_keys: filter.has_whole_keys(),
             prefixes: ours.iter().any(|filter| filter.has_prefixes()),
             ..Self::sized(source, keys.unwrap_or(stock_keys), bytes, filter.flaw().cloned())
@@ -200,12 +227,15 @@ impl FilterReport {
     }
 }
 
-fn measured_rate(block: &FilterBlock<'_>, probes: f64) -> f64 {
+fn probes_for(rate: f64) -> f64 {
+    (ENOUGH_PASSES / rate).min(MOST_PROBES)
+}
+
+fn measured_rate(passes: impl Fn(&[u8]) -> bool, probes: f64) -> f64 {
     // Sixteen scrambled bytes are no table's key, and they suit RocksDB's weak legacy hash.
     let absent = |index: u64| {
         let scrambled = KeyHash::of(index.to_le_bytes()).0;
         (u128::from(scrambled) * 0x9e37_79b9_7f4a_7c15).to_le_bytes()
     };
-    let passes = |&index: &u64| block.ask_entry(&absent(index)) != Answer::Absent;
-    (0..probes.ceil() as u64).filter(passes).count() as f64 / probes.ceil()
+    (0..probes.ceil() as u64).filter(|&index| passes(&absent(index))).count() as f64 / probes.ceil()
 }

@@ -1,10 +1,13 @@
 //! Reports on the filters on disk. Nothing here writes to a database, or takes its lock.
 
 pub(crate) mod advice;
+mod any_filter;
 mod findings;
 pub(crate) mod html;
 mod measure;
 pub(crate) mod probe;
 pub(crate) mod report;
+#[cfg(feature = "slatedb")]
+mod slate;
 pub(crate) mod subject;
 pub(crate) mod verify;

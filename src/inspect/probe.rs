@@ -6,22 +6,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
+use super::any_filter::AnyFilter;
 use super::subject::{Chosen, Subject};
 use crate::error::Error;
-use crate::filter::hash::KeyHash;
-use crate::rocks::filter_block::{Answer, FilterBlock};
+use crate::rocks::filter_block::Answer;
 use crate::rocks::manifest::{LiveFamily, LiveTable};
 use crate::rocks::order::Order;
 use crate::rocks::survey::Survey;
 use crate::rocks::table_file::{OpenTableFile, TableFile};
-use crate::rocks::table_filter::TableFilter;
 use crate::stats::Unusable;
 use crate::text::{lossy_path, shown};
 
 pub(crate) struct Question {
     pub(crate) key: Vec<u8>,
-    /// Whether to record each table's answer, and not only whether any said "maybe".
-    pub(crate) in_detail: bool,
+    /// Set for a key that is to be shown with each table's answer.
+    pub(crate) label: Option<String>,
 }
 
 #[derive(Default)]
@@ -44,6 +43,8 @@ pub(crate) struct TableReply {
 /// One batch of questions. Each filter that they need is read once, and then freed.
 struct Batch<'a> {
     questions: &'a [Question],
+    /// Their indices, in the order of their keys.
+    sorted: Vec<usize>,
     maybe: Vec<AtomicBool>,
 }
 
@@ -53,18 +54,24 @@ struct Asked {
     warnings: Vec<String>,
 }
 
-/// Gives a reply to each question, and warnings of what the replies cannot tell. `survey.folder`
-/// may also be a table or a filter file.
+/// Gives a reply to each question, and warnings of what the replies cannot tell. `subject` is
+/// what `survey.folder` holds.
 pub(crate) fn probe(
+    subject: &Subject,
     survey: Survey<'_>,
     questions: &[Question],
 ) -> Result<(Vec<Reply>, Vec<String>), Error> {
-    let batch = Batch { questions, maybe: questions.iter().map(|_| false.into()).collect() };
-    let (path, all) = (survey.folder, Vec::from_iter(0..questions.len()));
-    let asked = match Subject::at(path)? {
-        Subject::Database => batch.ask_database(survey, all)?,
-        Subject::Table(file) => vec![batch.ask_table(path, &file, &all)],
-        Subject::Filter(_, filter) => vec![batch.ask(path, filter.map(Into::into), None, &all)],
+    let mut sorted = Vec::from_iter(0..questions.len());
+    sorted.sort_unstable_by_key(|&question| &questions[question].key);
+    let batch =
+        Batch { questions, sorted, maybe: questions.iter().map(|_| false.into()).collect() };
+    let (path, all) = (survey.folder, &batch.sorted);
+    let asked = match subject {
+        #[cfg(feature = "slatedb")]
+        Subject::Slate(database) => batch.ask_slate(database, survey)?,
+        Subject::Database => batch.ask_database(survey)?,
+        Subject::Table(file) => vec![batch.ask_table(path, file, all)],
+        Subject::Filter(_, filter) => vec![batch.ask(path, filter, None, all)],
     };
     let mut replies: Vec<_> = batch
         .maybe
@@ -83,39 +90,57 @@ pub(crate) fn probe(
 }
 
 impl Batch<'_> {
-    fn ask_database(
+    /// Has `ask` put the questions that fall in the table's range, if any do.
+    fn ask_within(
         &self,
-        survey: Survey<'_>,
-        mut sorted: Vec<usize>,
-    ) -> Result<Vec<Asked>, Error> {
-        let key = |&question: &usize| &*self.questions[question].key;
-        sorted.sort_unstable_by_key(key);
-        let ask = |family: &LiveFamily, table: &LiveTable| {
+        family: &LiveFamily,
+        table: &LiveTable,
+        ask: impl FnOnce(&[usize]) -> Asked,
+    ) -> Asked {
+        let (key, mut within) = (|&question: &usize| &self.questions[question].key, &*self.sorted);
+        if family.order().is_some() {
             // Both of the orders that are known keep a range of keys together when sorted by bytes.
             let (low, high) =
-                ((&*table.smallest).min(&table.largest), (&*table.smallest).max(&table.largest));
-            let within = match family.order() {
-                Some(_) => {
-                    let end = sorted.partition_point(|question| key(question) <= high);
-                    &sorted[sorted.partition_point(|question| key(question) < low)..end]
-                }
-                None => &sorted,
-            };
-            if within.is_empty() {
-                return Asked::default();
-            }
-            let mut asked = match OpenTableFile::at(&table.path) {
+                ((&table.smallest).min(&table.largest), (&table.smallest).max(&table.largest));
+            within = &within[..within.partition_point(|question| key(question) <= high)];
+            within = &within[within.partition_point(|question| key(question) < low)..];
+        }
+        let mut asked = if within.is_empty() { Asked::default() } else { ask(within) };
+        for (_, reply) in &mut asked.replies {
+            (reply.column_family, reply.level) = (Some(family.name.clone()), Some(table.level));
+        }
+        asked
+    }
+
+    #[cfg(feature = "slatedb")]
+    fn ask_slate(
+        &self,
+        database: &crate::slate::database::SlateDatabase,
+        survey: Survey<'_>,
+    ) -> Result<Vec<Asked>, Error> {
+        let surveyed = super::slate::survey(database, survey, |family, live, table| {
+            self.ask_within(family, live, |within| {
+                self.ask(&live.path, &super::slate::filter(database, table, 0), None, within)
+            })
+        })?;
+        let warnings = vec![
+            "writes that are only in SlateDB's log are in no table yet, and were not asked"
+                .to_owned(),
+        ];
+        let asked = surveyed.into_iter().flat_map(|tree| tree.tables).map(|(_, asked)| asked);
+        Ok(asked.chain([Asked { warnings, ..Asked::default() }]).collect())
+    }
+
+    fn ask_database(&self, survey: Survey<'_>) -> Result<Vec<Asked>, Error> {
+        let ask = |family: &LiveFamily, table: &LiveTable| {
+            self.ask_within(family, table, |within| match OpenTableFile::at(&table.path) {
                 Ok(file) => self.ask_table(&table.path, &file, within),
                 // Compaction has moved its keys to tables that will be asked next.
                 Err(_) if !table.path.exists() && !survey.lists(&table.path) => Asked::default(),
                 Err(failure) => {
-                    self.ask(&table.path, Err(Unusable::Unreadable(failure.cause())), None, within)
+                    self.ask(&table.path, &Err(Unusable::Unreadable(failure.cause())), None, within)
                 }
-            };
-            for (_, reply) in &mut asked.replies {
-                (reply.column_family, reply.level) = (Some(family.name.clone()), Some(table.level));
-            }
-            asked
+            })
         };
         let mut warnings = Vec::new();
         if has_unflushed_writes(survey.folder) {
@@ -144,7 +169,7 @@ impl Batch<'_> {
         }
         let (chosen, order) =
             (Chosen::for_table(path, file), Order::named(&file.facts().comparator.text()));
-        let mut asked = self.ask(path, chosen.filter, order, questions);
+        let mut asked = self.ask(path, &chosen.filter.map(Into::into), order, questions);
         let ignored =
             |flaw: Unusable| format!("the sidecar of {} is ignored: {}", shown(path), flaw.cause());
         asked.warnings.extend(chosen.sidecar_flaw.map(ignored));
@@ -154,25 +179,24 @@ impl Batch<'_> {
     fn ask(
         &self,
         path: &Path,
-        filter: Result<TableFilter, Unusable>,
+        filter: &Result<AnyFilter, Unusable>,
         order: Option<Order>,
         questions: &[usize],
     ) -> Asked {
-        let flaw = filter.as_ref().map_or_else(Some, TableFilter::flaw);
+        let flaw = filter.as_ref().map_or_else(Some, AnyFilter::flaw);
         let mut asked = Asked::default();
         let damage = flaw.filter(|flaw| flaw.is_damage());
         asked.warnings.extend(damage.map(|flaw| format!("{}: {flaw}", shown(path))));
         let reason =
             flaw.map_or_else(|| "its filter holds only prefixes".to_owned(), Unusable::to_string);
         for &index in questions {
-            let Question { key, in_detail } = &self.questions[index];
-            let answer =
-                filter.as_ref().map_or(Answer::Unknown, |filter| answer(filter, key, order));
+            let Question { key, label } = &self.questions[index];
+            let answer = filter.as_ref().map_or(Answer::Unknown, |filter| filter.ask(key, order));
             let maybe = answer != Answer::Absent;
             if maybe {
                 self.maybe[index].store(true, Ordering::Relaxed);
             }
-            if *in_detail {
+            if label.is_some() {
                 let (file, reason) =
                     (path.to_owned(), (answer == Answer::Unknown).then(|| reason.clone()));
                 asked.replies.push((
@@ -182,21 +206,6 @@ impl Batch<'_> {
             }
         }
         asked
-    }
-}
-
-fn answer(filter: &TableFilter, key: &[u8], order: Option<Order>) -> Answer {
-    let hash = KeyHash::of(key);
-    if let Some(order) = order {
-        return filter.ask_key(key, hash, || order);
-    }
-    // Any partition might hold the key.
-    let ask = |block: &FilterBlock<'_>| block.ask_key(key, hash);
-    let mut answers = filter.parts().iter().map(|part| part.as_ref().map_or(Answer::Unknown, ask));
-    if filter.claims_whole_keys() {
-        answers.find(|&answer| answer != Answer::Absent).unwrap_or(Answer::Absent)
-    } else {
-        Answer::Unknown
     }
 }
 

@@ -78,13 +78,15 @@ impl Sum {
 }
 
 impl Report {
-    /// `survey.folder` may also be a table or a filter file.
-    pub(crate) fn of(survey: Survey<'_>) -> Result<Self, Error> {
+    /// `subject` is what `survey.folder` holds.
+    pub(crate) fn of(subject: &Subject, survey: Survey<'_>) -> Result<Self, Error> {
         let path = survey.folder;
-        let table = match Subject::at(path)? {
+        let table = match subject {
+            #[cfg(feature = "slatedb")]
+            Subject::Slate(database) => return super::slate::report(database, survey),
             Subject::Database => return Self::of_database(survey),
-            Subject::Table(file) => TableReport::of_table(path, &file),
-            Subject::Filter(source, filter) => TableReport::of_filter(path, source, filter),
+            Subject::Table(file) => TableReport::of_table(path, file),
+            Subject::Filter(source, filter) => TableReport::of_filter(path, *source, filter),
         };
         Ok(Self {
             filter_bytes: table.filter_bytes(),
@@ -96,17 +98,29 @@ impl Report {
     }
 
     pub(crate) fn of_database(survey: Survey<'_>) -> Result<Self, Error> {
+        let mut report = Self::of_families(survey.run(describe)?);
+        report.findings.extend(findings::about_database(
+            survey,
+            &report.column_families,
+            &report.tables,
+        ));
+        Ok(report)
+    }
+
+    pub(super) fn of_families(families: Vec<Surveyed<TableReport>>) -> Self {
         let (mut tables, mut column_families) = (Vec::new(), Vec::new());
-        for Surveyed { family, tables: surveyed } in survey.run(describe)? {
+        for Surveyed { family, tables: surveyed } in families {
             let sized: Vec<_> =
                 surveyed.iter().map(|(live, report)| (live, report.entries)).collect();
             let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());
-            tables.extend(
-                surveyed
-                    .into_iter()
-                    .zip(spans)
-                    .map(|((_, report), span)| TableReport { span, ..report }),
-            );
+            tables.extend(surveyed.into_iter().zip(spans).map(|((live, report), span)| {
+                TableReport {
+                    column_family: Some(family.name.clone()),
+                    level: Some(live.level),
+                    span,
+                    ..report
+                }
+            }));
 
             let mut end = first;
             let levels = tables[first..].chunk_by(|a, b| a.level == b.level).map(|level| {
@@ -122,17 +136,15 @@ impl Report {
                 comparator: family.comparator,
             });
         }
-        let mut findings = findings::about_tables(&tables);
-        findings.extend(findings::about_database(survey, &column_families, &tables));
-        Ok(Self {
+        Self {
             filter_bytes: tables.iter().map(TableReport::filter_bytes).sum(),
             wasted_reads_per_absent_key: mean_by_entries(&column_families, |family| {
                 family.sum.wasted_reads_per_absent_key
             }),
-            findings,
+            findings: findings::about_tables(&tables),
             column_families,
             tables,
-        })
+        }
     }
 }
 
@@ -145,15 +157,14 @@ pub(super) fn mean_by_entries(
     sum / families.iter().map(weight).sum::<f64>().max(1.0)
 }
 
-fn describe(family: &LiveFamily, table: &LiveTable) -> TableReport {
+fn describe(_: &LiveFamily, table: &LiveTable) -> TableReport {
     let path: &Path = &table.path;
-    let report = match OpenTableFile::at(path) {
+    match OpenTableFile::at(path) {
         Ok(file) => TableReport::of_table(path, &file),
         Err(failure) => TableReport {
             file: path.to_owned(),
             problem: Some(failure.cause()),
             ..TableReport::default()
         },
-    };
-    TableReport { column_family: Some(family.name.clone()), level: Some(table.level), ..report }
+    }
 }

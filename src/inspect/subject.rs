@@ -3,15 +3,19 @@
 use std::fs::File;
 use std::path::Path;
 
+use super::any_filter::{AnyFilter, OtherFilter};
 use crate::error::Error;
-use crate::filter::aligned::Block;
-use crate::format::file::{read_block, read_tail};
-use crate::format::filter::Filter;
-use crate::format::{self, trailer};
+use crate::format;
+use crate::format::file::read_tail;
 use crate::rocks::install::check_version;
+use crate::rocks::manifest::is_database;
 use crate::rocks::sidecar::{self, Sidecar};
 use crate::rocks::table_file::{OpenTableFile, TableFile};
 use crate::rocks::table_filter::TableFilter;
+#[cfg(feature = "slatedb")]
+use crate::slate::database::SlateDatabase;
+use crate::standalone::guava::GuavaFilter;
+use crate::standalone::saved::{self, Extra, Saved};
 use crate::stats::Unusable;
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -22,14 +26,40 @@ pub(crate) enum Source {
     File,
 }
 
-pub(super) enum Subject {
+pub(crate) enum Subject {
     Database,
+    #[cfg(feature = "slatedb")]
+    Slate(Box<SlateDatabase>),
     Table(OpenTableFile),
-    Filter(Source, Result<Filter<'static>, Unusable>),
+    Filter(Source, Result<AnyFilter, Unusable>),
 }
 
 impl Subject {
-    pub(super) fn at(path: &Path) -> Result<Self, Error> {
+    /// Guava's format has no signature, so the user must say that a file is in it.
+    pub(crate) fn guava(path: &Path) -> Result<Self, Error> {
+        let filter = GuavaFilter::load(path)?;
+        let other = OtherFilter {
+            kind: "guava",
+            bytes: path.metadata().map_or(0, |file| file.len()),
+            keys: filter.estimated_count(),
+            probes: filter.probes,
+            share_of_bits_set: filter.share_of_bits_set(),
+            checksummed: false,
+            passes: Box::new(move |key| filter.may_contain(key)),
+        };
+        Ok(Self::Filter(Source::File, Ok(AnyFilter::Other(other))))
+    }
+
+    pub(crate) fn at(path: &Path) -> Result<Self, Error> {
+        if path.starts_with("s3:") || (path.join("manifest").is_dir() && !is_database(path)) {
+            #[cfg(feature = "slatedb")]
+            return Ok(Self::Slate(Box::new(SlateDatabase::open(path)?)));
+            #[cfg(not(feature = "slatedb"))]
+            return Err(Error::unreadable(
+                path,
+                "reading SlateDB needs a skipstone built with --features slatedb",
+            ));
+        }
         let cannot_read = |cause| Error::io("read", path, cause);
         let metadata = path.metadata().map_err(cannot_read)?;
         if metadata.is_dir() {
@@ -42,11 +72,15 @@ impl Subject {
         let file = File::open(path).map_err(cannot_read)?;
         let (tail, _) = read_tail::<5>(&file).map_err(cannot_read)?.unwrap_or_default();
         if format::sidecar::is_signed(&tail) {
-            return Ok(Self::Filter(Source::Sidecar, sidecar::read(&file, None)));
+            return Ok(Self::Filter(Source::Sidecar, sidecar::read(&file, None).map(Into::into)));
         }
-        if trailer::is_signed(&tail) {
-            let block = Block::Owned(read_block(&file, metadata.len()).map_err(cannot_read)?);
-            return Ok(Self::Filter(Source::File, Filter::parse_block(block).map_err(Into::into)));
+        if saved::is_signed(&tail) {
+            let bytes = std::fs::read(path).map_err(cannot_read)?;
+            let filter = Saved::parse(&bytes).map(|Saved { filter, extra, .. }| match extra {
+                Extra::AllowList(allowed) => AnyFilter::Blocks(filter.into_owned().into(), allowed),
+                Extra::Counters(_) => filter.into_owned().into(),
+            });
+            return Ok(Self::Filter(Source::File, filter.map_err(Into::into)));
         }
         check_version()?;
         OpenTableFile::at(path).map(Self::Table).map_err(|failure| {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::any_filter::AnyFilter;
 use super::subject::Subject;
 use crate::error::Error;
 use crate::filter::hash::KeyHash;
@@ -37,13 +38,15 @@ pub(crate) struct Verdict {
     sidecars: HashSet<PathBuf>,
 }
 
-/// `survey.folder` may also be a table or a filter file.
-pub(crate) fn verify(survey: Survey<'_>, deep: bool) -> Result<Verdict, Error> {
+/// `subject` is what `survey.folder` holds.
+pub(crate) fn verify(subject: &Subject, survey: Survey<'_>, deep: bool) -> Result<Verdict, Error> {
     let (path, mut verdict) = (survey.folder, Verdict::default());
-    match Subject::at(path)? {
-        Subject::Table(file) => verdict.check_table(path, &file, deep),
+    match subject {
+        #[cfg(feature = "slatedb")]
+        Subject::Slate(database) => return super::slate::verify(database, survey, deep),
+        Subject::Table(file) => verdict.check_table(path, file, deep),
         Subject::Filter(_, filter) => {
-            verdict.check_blocks(path, filter.map(Into::into));
+            verdict.check_any(path, filter);
             if deep {
                 verdict.note(path, "a filter file holds no keys to probe it with".to_owned());
             }
@@ -162,16 +165,32 @@ impl Verdict {
             checks.iter_mut().for_each(|check| check.probe(key));
             true
         });
-        if let Err(failure) = scanned {
-            self.problem(path, format!("it cannot be read to its end: {}", failure.cause()));
-        }
+        self.conclude_scan(path, scanned.err().map(|failure| failure.cause()));
         for ((path, _), KeyCheck { lost, first_lost, .. }) in filters.iter().zip(checks) {
-            if let Some(key) = first_lost {
-                self.problem(
-                    path,
-                    format!("its filter rules out {lost} stored keys, such as \"{key}\""),
-                );
-            }
+            self.report_lost(path, lost, first_lost);
+        }
+    }
+
+    /// For a filter of one block, which was checked as it was read.
+    pub(super) fn check_any(&mut self, path: &Path, filter: &Result<AnyFilter, Unusable>) {
+        match filter {
+            Ok(_) => self.blocks_checked += 1,
+            Err(flaw) => self.flaw(path, "", flaw),
+        }
+    }
+
+    pub(super) fn conclude_scan(&mut self, path: &Path, failure: Option<String>) {
+        if let Some(cause) = failure {
+            self.problem(path, format!("it cannot be read to its end: {cause}"));
+        }
+    }
+
+    pub(super) fn report_lost(&mut self, path: &Path, lost: u64, example: Option<String>) {
+        if let Some(key) = example {
+            self.problem(
+                path,
+                format!("its filter rules out {lost} stored keys, such as \"{key}\""),
+            );
         }
     }
 }

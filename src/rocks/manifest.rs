@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
 use super::ffi::{Bytes, Text, items, shield};
-use super::order::Order;
+use super::order::{BYTEWISE_NAME, Order};
 use crate::error::Error;
 
 /// A live writer may replace the manifest between our reading of its name and our opening of it.
@@ -62,6 +62,10 @@ pub(crate) struct LiveFamily {
 }
 
 impl LiveFamily {
+    pub(crate) fn named(name: String, comparator: &str) -> Self {
+        Self { name, comparator: comparator.to_owned(), ..Self::default() }
+    }
+
     /// `None` if the comparator is the application's own.
     pub(crate) fn order(&self) -> Option<Order> {
         Order::named(&self.comparator)
@@ -129,7 +133,7 @@ fn replay(folder: &Path) -> Result<Vec<LiveFamily>, String> {
     }
     let name = rocksdb::DEFAULT_COLUMN_FAMILY_NAME.to_owned();
     let mut state =
-        Replay { folder, families: [(0, LiveFamily { name, ..LiveFamily::default() })].into() };
+        Replay { folder, families: [(0, LiveFamily::named(name, BYTEWISE_NAME))].into() };
     let mut error = Text::default();
     // SAFETY: `apply` expects this state, and both pointers outlive the call.
     if unsafe {

@@ -15,7 +15,7 @@ pub(crate) mod order;
 mod policy;
 pub(crate) mod prefix;
 mod registry;
-#[cfg(feature = "cli")]
+#[cfg(feature = "keys")]
 pub(crate) mod saved_options;
 mod shim;
 pub(crate) mod sidecar;

@@ -11,6 +11,8 @@ unsafe extern "C" {
     fn sk_order_compare(comparator: *const c_void, a: Bytes<'_>, b: Bytes<'_>) -> c_int;
 }
 
+pub(crate) const BYTEWISE_NAME: &str = "leveldb.BytewiseComparator";
+
 /// Compares keys that have no timestamp.
 #[derive(Clone, Copy)]
 pub(crate) struct Order {
@@ -29,7 +31,7 @@ impl Order {
     /// The order of one of RocksDB's built-in comparators.
     pub(crate) fn named(comparator: &str) -> Option<Self> {
         match comparator.trim_end_matches(".u64ts") {
-            "leveldb.BytewiseComparator" => Some(Self::BYTEWISE),
+            BYTEWISE_NAME => Some(Self::BYTEWISE),
             "rocksdb.ReverseBytewiseComparator" => Some(Self { comparator: sk_order_reversed() }),
             _ => None,
         }

@@ -3,11 +3,13 @@
 use std::ffi::c_void;
 use std::path::Path;
 
-use rocksdb::Options;
+use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
 
 use super::ffi::{Bytes, Text, raw_options};
+use super::manifest;
+use crate::error::Error;
 
-type Families = Vec<(String, Options)>;
+pub(crate) type Families = Vec<(String, Options)>;
 
 unsafe extern "C" {
     fn sk_load_saved_options(
@@ -40,4 +42,42 @@ pub(crate) fn load(folder: &Path) -> Result<Families, String> {
         )
     };
     if loaded { Ok(families) } else { Err(error.bytes().text()) }
+}
+
+/// Each live column family with its saved options, or the defaults if the database saved none.
+pub(crate) fn families(folder: &Path) -> Result<Families, Error> {
+    let live = manifest::read(folder)?;
+    let mut saved = match load(folder) {
+        Err(cause) if !cause.starts_with("NotFound") => {
+            return Err(Error::unreadable(folder, cause));
+        }
+        saved => saved.unwrap_or_default(),
+    };
+    let with_options = |name: String| match saved.iter().position(|(other, _)| *other == name) {
+        Some(place) => saved.swap_remove(place),
+        None => (name, Options::default()),
+    };
+    Ok(live.into_iter().map(|family| family.name).map(with_options).collect())
+}
+
+/// What it takes to open one column family for reading, with `changes` made to its options.
+pub(crate) fn for_reading(
+    folder: &Path,
+    family: &str,
+    changes: &str,
+) -> Result<(Options, Families), Error> {
+    let mut families = families(folder)?;
+    let names: Vec<_> = families.iter().map(|(name, _)| name.clone()).collect();
+    let Some((_, options)) = families.iter_mut().find(|(name, _)| name == family) else {
+        return Err(Error::unreadable(
+            folder,
+            format!("it has no column family {family:?}, only {names:?}"),
+        ));
+    };
+    *options = options
+        .get_options_from_string(changes)
+        .map_err(|cause| Error::unreadable(folder, cause))?;
+    let options = options.clone();
+    families.retain(|(name, _)| name == family || name == DEFAULT_COLUMN_FAMILY_NAME);
+    Ok((options, families))
 }

@@ -101,14 +101,16 @@ pub struct Counts {
     pub filter_bytes: u64,
     /// The size of the filters that Skipstone holds in memory.
     pub memory_bytes: u64,
+    /// Set where the engine does not tell a filter whether a key was then found.
+    pub(crate) outcomes_unknown: bool,
 }
 
 impl Counts {
     /// The share of absent keys that passed: false positives over false positives and true
-    /// negatives. `None` before any absent key was probed.
+    /// negatives. `None` before any absent key was probed, and on SlateDB.
     pub fn fp_rate(&self) -> Option<f64> {
         let absent = self.false_positives + self.reads_skipped;
-        (absent > 0).then(|| self.false_positives as f64 / absent as f64)
+        (absent > 0 && !self.outcomes_unknown).then(|| self.false_positives as f64 / absent as f64)
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -80,7 +80,7 @@ fn sidecars_save_reads_and_every_command_understands_them() {
 fn a_kill_at_each_step_of_a_write_leaves_the_database_whole() {
     let shell = filterless();
     for (calls, times) in
-        [("/^mkdir", 1), ("flock", 2), ("write", 4), ("fsync", 4), ("/^rename", 2)]
+        [("/^mkdir", 1), ("flock", 2), ("write", 4), ("fsync", 4), ("/^link", 2), ("/^rename", 2)]
     {
         for time in 1..=times {
             let output = backfill_with_fault(&shell, &format!("{calls}:signal=KILL:when={time}"));

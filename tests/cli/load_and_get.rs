@@ -54,7 +54,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
     let shell = Shell::new();
     shell.write("hex.txt", "0x00\n\nxyz\n");
     shell.write("mac.txt", "a\rb\r");
-    shell.refuses("load db hex.txt --hex", &["hex.txt, line 3"]);
+    shell.refuses("load db hex.txt --hex", &["hex.txt", "line 3"]);
     shell.refuses("load db mac.txt", &["mac.txt", "CR"]);
     shell.refuses("load db missing.txt", &["missing.txt", "No such file"]);
     shell.refuses("load db stored.txt --rocksdb colour=red", &["colour"]);

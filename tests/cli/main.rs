@@ -2,9 +2,11 @@
 
 mod backfill;
 mod foreign_tables;
+mod guava;
 mod inspect;
 mod load_and_get;
 mod page;
+mod standalone;
 mod transcripts;
 mod verify;
 

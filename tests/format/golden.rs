@@ -5,7 +5,7 @@ use std::path::Path;
 
 use skipstone::Filter;
 
-use crate::second_reader::Block;
+use crate::second_reader::{Block, sidecar_parts};
 use crate::{LAYOUTS, builder, filter_of, key};
 
 /// Each file holds `key0` to `key999`, and passes this many of `key1000` to `key100999`.
@@ -68,4 +68,19 @@ fn the_hex_dumps_in_the_spec_are_what_the_builder_writes() {
         let second = Block::read(&bytes).unwrap();
         assert!(second.may_hold_key(b"banana") && !second.may_hold_key(b"damson"));
     }
+}
+
+#[test]
+fn the_second_reader_opens_the_golden_sidecar() {
+    let id = "509c38c76e713e48e26ebd3cde48259f";
+    let bytes = read(&format!("tests/golden/v1-database/skipstone/{id}.filter"));
+    let (block, table, entries) = sidecar_parts(&bytes).unwrap();
+    assert_eq!(
+        (table.iter().map(|byte| format!("{byte:02x}")).collect::<String>(), entries),
+        (id.into(), 500)
+    );
+    let block = Block::read(block).unwrap();
+    let passed: Vec<_> =
+        (2000..3000).filter(|n| block.may_hold_key(format!("key{n:08}").as_bytes())).collect();
+    assert!(passed.iter().filter(|&n| n % 2 == 0).count() == 500 && passed.len() < 505);
 }

@@ -5,6 +5,7 @@ mod golden;
 mod probes;
 mod second_reader;
 mod settings;
+mod standalone;
 
 use skipstone::{Filter, FilterBuilder};
 

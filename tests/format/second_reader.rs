@@ -133,3 +133,23 @@ impl<'a> Block<'a> {
         true
     }
 }
+
+/// The block of a saved standalone filter of this kind, and the bytes that follow it.
+pub fn saved_parts(bytes: &[u8], kind: u8) -> Option<(&[u8], &[u8])> {
+    let sealed = bytes.strip_suffix(b"\0SKIX")?;
+    let (body, record) = sealed.split_at(sealed.len().checked_sub(22)?);
+    let (block, extra) = body.split_at_checked(number(&record[..8]) as usize)?;
+    let covered = &sealed[block.len().checked_sub(9)?..sealed.len() - 4];
+    (u64::from(crc32(covered)) == number(&record[18..]) && record[16..18] == [kind, 1])
+        .then_some((block, extra))
+}
+
+/// The block of a sidecar, and the identity and entry count of its table.
+pub fn sidecar_parts(bytes: &[u8]) -> Option<(&[u8], &[u8], u64)> {
+    let sealed = bytes.strip_suffix(b"\0SIDE")?;
+    let (block, record) = sealed.split_at(sealed.len().checked_sub(45)?);
+    let intact = u64::from(crc32(&record[..41])) == number(&record[41..])
+        && record[40] == 1
+        && block[block.len().checked_sub(9)?..][..4] == record[36..40];
+    intact.then_some((block, &record[..16], number(&record[24..32])))
+}

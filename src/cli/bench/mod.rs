@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use self::race::{Row, Workload};
-use super::key_file::KeyFile;
 use super::output::Output;
+use crate::keys::file::KeyFile;
 use crate::text::{count, shown, size};
 use crate::{Config, Kernel, KeyHash};
 

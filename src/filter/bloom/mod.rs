@@ -8,7 +8,7 @@ pub(crate) mod sizing;
 
 use super::aligned::CACHE_LINE;
 use super::hash::{KeyHash, Mixer, scale};
-use super::kernel::{Kernel, LaneSet, Lanes, Work, prefetch};
+use super::kernel::{Kernel, LaneSet, Lanes, Work, bloom_bits, prefetch};
 
 pub(crate) const MAX_PROBES: u8 = 16;
 
@@ -83,10 +83,22 @@ impl Bloom {
 
     /// The offset of the key's line, always within the payload, then its lanes and its bit picks.
     #[inline(always)]
-    fn locate(&self, hash: KeyHash) -> (usize, &LaneSet, u32) {
+    pub(crate) fn locate(&self, hash: KeyHash) -> (usize, &LaneSet, u32) {
         let mixed = self.mixer.mix(hash);
         let line = scale(mixed, self.shape.lines.into()) >> self.shape.folds;
         (line * CACHE_LINE, &self.rotations[(mixed >> 32) as usize % 16], mixed as u32)
+    }
+
+    /// The number of the key's line, and its bits there.
+    pub(crate) fn bits_of(&self, hash: KeyHash) -> (usize, [u64; 8]) {
+        let (offset, lanes, picks) = self.locate(hash);
+        let bits = bloom_bits(lanes, picks);
+        (
+            offset / CACHE_LINE,
+            std::array::from_fn(|word| {
+                u64::from(bits[2 * word + 1]) << 32 | u64::from(bits[2 * word])
+            }),
+        )
     }
 
     #[inline(always)]

@@ -66,6 +66,18 @@ impl BloomShape {
         Self { lines: lines as u32, probes: best_probes(granted).0, folds: 0 }
     }
 
+    #[cfg(feature = "keys")]
+    pub(crate) fn for_bytes(bytes: usize, probes: u8) -> Self {
+        Self { lines: (bytes / 64).clamp(1, MAX_LINES as usize) as u32, probes, folds: 0 }
+    }
+
+    /// How many keys it takes, on average, to set this many bits.
+    pub(crate) fn keys_for_bits_set(self, set: u64) -> u64 {
+        let bits = self.payload_len() as f64 * 8.0;
+        let filled = (set as f64).min(bits - 0.5) / bits;
+        ((-filled).ln_1p() / (-f64::from(self.probes) / bits).ln_1p()).round() as u64
+    }
+
     pub(crate) fn rate(self, keys: u64) -> f64 {
         rate_at_load(keys as f64 * 64.0 / self.payload_len() as f64, self.probes)
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::table_file::TableFile;
 use crate::error::Error;
 use crate::filter::aligned::Block;
-use crate::format::file::{TEMPORARY_PREFIX, read_block, read_tail, write_atomically};
+use crate::format::file::{read_block, read_tail, write_atomically};
 use crate::format::filter::Filter;
 use crate::format::sidecar::Binding;
 use crate::format::trailer::FormatError;
@@ -101,7 +101,7 @@ pub(crate) fn list(database: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Removes what a killed backfill left behind, unless another is writing at this moment.
 pub(super) fn remove_leftovers(database: &Path) -> io::Result<()> {
-    let leftovers = files_in(database, |name| name.starts_with(TEMPORARY_PREFIX))?;
+    let leftovers = files_in(database, |name| name.starts_with('.') && name.contains(EXTENSION))?;
     if leftovers.is_empty() {
         return Ok(());
     }

@@ -1,0 +1,56 @@
+//! Keys from the command line and from a file.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use crate::keys::file::{KeyFile, from_hex};
+use crate::text::escaped;
+
+/// The keys that a command is asked about.
+#[derive(clap::Args)]
+pub(super) struct AskedKeys {
+    /// Keys to ask about
+    #[arg(value_name = "KEY", required_unless_present = "file")]
+    named: Vec<OsString>,
+
+    /// Read keys from this file, one a line (- for standard input)
+    #[arg(long = "keys", value_name = "FILE")]
+    file: Option<PathBuf>,
+
+    /// Keys are hex, with or without 0x
+    #[arg(long)]
+    hex: bool,
+
+    /// Show the answer for each key of the file too, not only the totals
+    #[arg(long)]
+    list: bool,
+}
+
+impl AskedKeys {
+    /// Visits each key, saying whether the user wants to see its own answer.
+    pub(super) fn for_each(&self, mut visit: impl FnMut(&[u8], bool) -> Result<()>) -> Result<()> {
+        let mut file = self.file.as_ref().map(|path| KeyFile::open(path, self.hex)).transpose()?;
+        for key in &self.named {
+            visit(
+                &if self.hex {
+                    from_hex(key.as_bytes()).map_err(|cause| anyhow!(cause))?
+                } else {
+                    key.as_bytes().to_vec()
+                },
+                true,
+            )?;
+        }
+        while let Some((key, _)) = file.as_mut().map_or(Ok(None), KeyFile::next_entry)? {
+            visit(key, self.list)?;
+        }
+        Ok(())
+    }
+
+    /// A key in the form that it was given in.
+    pub(super) fn show(&self, key: &[u8]) -> String {
+        if self.hex { format!("0x{}", hex::encode_upper(key)) } else { escaped(key) }
+    }
+}

@@ -1,0 +1,73 @@
+//! A filter of any origin, as the reports see it.
+
+use std::collections::HashSet;
+
+use crate::filter::hash::KeyHash;
+use crate::format::filter::Filter;
+use crate::rocks::filter_block::{Answer, FilterBlock};
+use crate::rocks::order::Order;
+use crate::rocks::table_filter::TableFilter;
+use crate::stats::Unusable;
+
+pub(crate) enum AnyFilter {
+    /// Ours or RocksDB's, with the keys that an allow-list rules out whatever it says.
+    Blocks(TableFilter, HashSet<Vec<u8>>),
+    Other(OtherFilter),
+}
+
+/// Another library's classic Bloom filter.
+pub(crate) struct OtherFilter {
+    pub(super) kind: &'static str,
+    pub(super) bytes: u64,
+    pub(super) keys: u64,
+    pub(super) probes: u8,
+    pub(super) share_of_bits_set: f64,
+    pub(super) checksummed: bool,
+    pub(super) passes: Box<Probe>,
+}
+
+type Probe = dyn Fn(&[u8]) -> bool + Send + Sync;
+
+impl From<TableFilter> for AnyFilter {
+    fn from(filter: TableFilter) -> Self {
+        Self::Blocks(filter, HashSet::new())
+    }
+}
+
+impl From<Filter<'static>> for AnyFilter {
+    fn from(filter: Filter<'static>) -> Self {
+        TableFilter::from(filter).into()
+    }
+}
+
+impl AnyFilter {
+    pub(super) fn flaw(&self) -> Option<&Unusable> {
+        match self {
+            Self::Blocks(filter, _) => filter.flaw(),
+            Self::Other(_) => None,
+        }
+    }
+
+    #[cfg(feature = "slatedb")]
+    pub(super) fn rules_out(&self, key: &[u8]) -> bool {
+        self.ask(key, None) == Answer::Absent
+    }
+
+    pub(super) fn ask(&self, key: &[u8], order: Option<Order>) -> Answer {
+        let filter = match self {
+            Self::Other(filter) => return Answer::from_probe((filter.passes)(key)),
+            Self::Blocks(_, allowed) if allowed.contains(key) => return Answer::Absent,
+            Self::Blocks(filter, _) if !filter.claims_whole_keys() => return Answer::Unknown,
+            Self::Blocks(filter, _) => filter,
+        };
+        let hash = KeyHash::of(key);
+        if let Some(order) = order {
+            return filter.ask_key(key, hash, || order);
+        }
+        // Any partition might hold the key.
+        let ask = |block: &FilterBlock<'_>| block.ask_key(key, hash);
+        let mut answers =
+            filter.parts().iter().map(|part| part.as_ref().map_or(Answer::Unknown, ask));
+        answers.find(|&answer| answer != Answer::Absent).unwrap_or(Answer::Absent)
+    }
+}

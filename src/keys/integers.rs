@@ -1,0 +1,199 @@
+//! Jobs on 32-bit integers. They are partitioned by their high bits, so the results come out in
+//! order, and each partition's bitmaps fit in the CPU's cache.
+
+use fixedbitset::FixedBitSet;
+
+use super::file::quoted;
+use super::partitions::{Partition, Spill};
+use super::source::{Halt, KeySource};
+use super::{KeyJob, Question, SetOperation};
+use crate::error::Error;
+
+const LOW_BITS: u32 = 22;
+const RANGE: usize = 1 << LOW_BITS;
+const PARTITIONS: usize = 1 << (32 - LOW_BITS);
+
+/// Two bits for every value.
+const ALL_BITMAPS: usize = 1 << 30;
+
+/// Beside bitmaps that stay in memory, a buffer only gathers the work on one of them.
+const GATHERING_BUFFER: usize = 32 << 10;
+
+#[inline(always)]
+pub(super) fn parse(key: &[u8]) -> Result<u32, Halt> {
+    let digits = key.trim_ascii();
+    let step =
+        |value: u32, byte: &u8| value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?);
+    let value = digits.iter().try_fold(0, step).filter(|_| !digits.is_empty());
+    value.ok_or_else(|| {
+        Halt::BadKey(format!("{} is not an integer from 0 to {}", quoted(key), u32::MAX))
+    })
+}
+
+/// A record is a value's low bits, and above them whether it is from the second source.
+fn records(block: &[u8]) -> impl Iterator<Item = (usize, bool)> {
+    let decode = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes) as usize;
+    block.as_chunks().0.iter().map(decode).map(|record| (record % RANGE, record >= RANGE))
+}
+
+/// Before a full buffer spills, `drain` may empty it.
+fn scatter(
+    sources: Vec<KeySource>,
+    buffer_bytes: usize,
+    spill: &Spill<'_>,
+    mut drain: impl FnMut(usize, &mut Vec<u8>),
+) -> Result<Vec<Partition>, Error> {
+    let mut partitions: Vec<_> = (0..PARTITIONS).map(|_| Partition::default()).collect();
+    for (source, second) in sources.into_iter().zip([0, 1 << LOW_BITS]) {
+        source.for_each(
+            #[inline(always)]
+            |key| {
+                let value = parse(key)?;
+                let (index, record) =
+                    ((value >> LOW_BITS) as usize, ((value % RANGE as u32) | second).to_le_bytes());
+                let partition = &mut partitions[index];
+                partition.records += 1;
+                if !partition.has_room(record.len()) {
+                    drain(index, &mut partition.buffer);
+                    return Ok(partition.add_slowly([&record, &[]], buffer_bytes, spill)?);
+                }
+                partition.buffer.extend(record);
+                Ok(())
+            },
+        )?;
+    }
+    Ok(partitions)
+}
+
+/// Two bits for each value of one partition. For a set operation, each map is one source. For a
+/// count, `first` alone means once, both mean twice, and `second` alone means more.
+#[derive(Clone)]
+struct Bitmaps {
+    first: FixedBitSet,
+    second: FixedBitSet,
+}
+
+impl Bitmaps {
+    fn new() -> Self {
+        Self { first: FixedBitSet::with_capacity(RANGE), second: FixedBitSet::with_capacity(RANGE) }
+    }
+
+    fn add(&mut self, block: &[u8], question: Question) {
+        let Self { first, second } = self;
+        match question {
+            Question::AtMost(u64::MAX) => records(block).for_each(|(value, _)| first.insert(value)),
+            Question::AtMost(_) => records(block).for_each(|(value, _)| {
+                let (was_first, was_second) = (first.contains(value), second.contains(value));
+                first.set(value, !was_second);
+                second.set(value, was_first | was_second);
+            }),
+            Question::Combine(_) => records(block).for_each(|(value, side)| {
+                if side { second.insert(value) } else { first.insert(value) }
+            }),
+        }
+    }
+
+    fn kept(&mut self, question: Question) -> &FixedBitSet {
+        let Self { first, second } = self;
+        match question {
+            Question::AtMost(0) => first.clear(),
+            Question::AtMost(1) | Question::Combine(SetOperation::Difference) => {
+                first.difference_with(second)
+            }
+            Question::AtMost(_) => {}
+            Question::Combine(SetOperation::Intersection) => first.intersect_with(second),
+            Question::Combine(SetOperation::Union) => first.union_with(second),
+            Question::Combine(SetOperation::SymmetricDifference) => {
+                first.symmetric_difference_with(second)
+            }
+        }
+        first
+    }
+}
+
+pub(super) fn answer(
+    job: &KeyJob,
+    question: Question,
+    mut sources: Vec<KeySource>,
+    mut output: impl FnMut(u32) -> Result<(), Error>,
+) -> Result<(), Error> {
+    if let Question::AtMost(most @ 3..) = question
+        && most != u64::MAX
+    {
+        return count(
+            job,
+            sources.remove(0),
+            |value, times| if times <= most { output(value) } else { Ok(()) },
+        );
+    }
+    // Bitmaps that all stay in memory are slower than buffers that do, so they are for large inputs.
+    let most_keys =
+        sources.iter().try_fold(0u64, |sum, source| sum.checked_add(source.most_keys()?));
+    let resident =
+        job.memory >= ALL_BITMAPS && most_keys.is_none_or(|keys| keys > job.memory as u64 / 4);
+    let buffer_bytes = if resident { GATHERING_BUFFER } else { job.memory / 4 * 3 / PARTITIONS };
+    let (spill, mut kept) = (Spill::new(&job.temp_dir), vec![None; PARTITIONS]);
+    let partitions = scatter(sources, buffer_bytes, &spill, |index, buffer| {
+        if resident && !buffer.is_empty() {
+            kept[index].get_or_insert_with(Bitmaps::new).add(buffer, question);
+            buffer.clear();
+        }
+    })?;
+
+    let mut scratch = Bitmaps::new();
+    for ((high, partition), mut kept) in
+        (0..).zip(partitions).zip(kept).filter(|((_, part), _)| part.records > 0)
+    {
+        scratch.first.clear();
+        scratch.second.clear();
+        let bitmaps = kept.as_mut().unwrap_or(&mut scratch);
+        partition.for_each_block(&spill, |block| {
+            bitmaps.add(block, question);
+            Ok(())
+        })?;
+        bitmaps.kept(question).ones().try_for_each(|low| output(high << LOW_BITS | low as u32))?;
+    }
+    Ok(())
+}
+
+/// Gives `output` each value with how often it came, in order.
+pub(super) fn count(
+    job: &KeyJob,
+    keys: KeySource,
+    mut output: impl FnMut(u32, u64) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let spill = Spill::new(&job.temp_dir);
+    let partitions = scatter(vec![keys], job.memory / 2 / PARTITIONS, &spill, |_, _| {})?;
+    let room = job.memory / 4;
+    for (high, partition) in (0..).zip(partitions).filter(|(_, partition)| partition.records > 0) {
+        let mut output = |low: usize, times: u64| output(high << LOW_BITS | low as u32, times);
+        if partition.records as usize <= room / 4 {
+            let mut values = Vec::with_capacity(partition.records as usize);
+            partition.for_each_block(&spill, |block| {
+                values.extend(records(block).map(|(value, _)| value as u32));
+                Ok(())
+            })?;
+            values.sort_unstable();
+            values
+                .chunk_by(u32::eq)
+                .try_for_each(|same| output(same[0] as usize, same.len() as u64))?;
+            continue;
+        }
+        // Too many to sort, so there is a counter for each value, in as many passes as that takes.
+        let window = (room / 8).min(RANGE);
+        for start in (0..RANGE).step_by(window) {
+            let mut counters = vec![0u64; window];
+            partition.for_each_block(&spill, |block| {
+                records(block)
+                    .filter_map(|(value, _)| value.checked_sub(start).filter(|&at| at < window))
+                    .for_each(|at| counters[at] += 1);
+                Ok(())
+            })?;
+            (start..)
+                .zip(counters)
+                .filter(|&(_, times)| times > 0)
+                .try_for_each(|(low, times)| output(low, times))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Jobs on keys of any bytes. Hashing brings a key's repeats into one partition, small enough to be
+//! tallied in the CPU's cache.
+
+use std::sync::Mutex;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::counts::Counts;
+use super::partitions::{Partition, Spill};
+use super::runs::{Run, merge};
+use super::source::{Halt, KeySource};
+use super::top::Top;
+use super::{KeyJob, Question};
+use crate::error::Error;
+use crate::filter::hash::scale;
+
+const MOST_PARTITIONS: usize = 1024;
+const LEAST_BUFFER: usize = 16 << 10;
+const MOST_BUFFER: usize = 16 << 20;
+const LEAST_MEMORY_A_THREAD: usize = 512 << 10;
+
+/// Keys whose slots are fetched together.
+const AHEAD: usize = 16;
+
+/// A record is a key after four bytes: twice its length, plus one if it is from the second source.
+struct Scatter<'a> {
+    partitions: Vec<Partition>,
+    buffer_bytes: usize,
+    spill: &'a Spill<'a>,
+    /// Each round of partitioning needs a hash of its own.
+    seed: u64,
+}
+
+impl<'a> Scatter<'a> {
+    fn new(memory: usize, most: usize, spill: &'a Spill<'a>, seed: u64) -> Self {
+        let count = (memory / LEAST_BUFFER).clamp(2, most);
+        let partitions = (0..count).map(|_| Partition::default()).collect();
+        Self { partitions, buffer_bytes: (memory / count).min(MOST_BUFFER), spill, seed }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: &[u8], second: bool) -> Result<(), Error> {
+        let index = scale(xxh3_64_with_seed(key, self.seed), self.partitions.len() as u64);
+        let (partition, header) =
+            (&mut self.partitions[index], (key.len() as u32 * 2 + u32::from(second)).to_le_bytes());
+        partition.records += 1;
+        if !partition.has_room(header.len() + key.len()) {
+            return partition.add_slowly([&header, key], self.buffer_bytes, self.spill);
+        }
+        partition.buffer.extend(header);
+        partition.buffer.extend_from_slice(key);
+        Ok(())
+    }
+}
+
+fn records(mut block: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+    std::iter::from_fn(move || {
+        let (header, rest) = block.split_first_chunk()?;
+        let header = u32::from_le_bytes(*header);
+        let key;
+        (key, block) = rest.split_at(header as usize / 2);
+        Some((key, header % 2 == 1))
+    })
+}
+
+/// One thread's share of the tallying.
+struct Tallier<'a, F> {
+    counts: Counts,
+    memory: usize,
+    question: Question,
+    spill: &'a Spill<'a>,
+    /// Takes the full tallies of some keys, and whether their partition fitted in its buffer.
+    finish: &'a F,
+}
+
+impl<F: Fn(&Counts, bool) -> Result<(), Error>> Tallier<'_, F> {
+    /// The keys that the table has no room for are partitioned again. So a frequent key costs no
+    /// more memory than a rare one, and every round finishes some keys.
+    fn tally(&mut self, first: Partition) -> Result<(), Error> {
+        let mut waiting = vec![(first, 1)];
+        while let Some((partition, round)) = waiting.pop() {
+            let (counts, question) = (&mut self.counts, self.question);
+            counts.reset(partition.records, self.memory * 3 / 4);
+            let mut overflow = Scatter::new(self.memory / 8, 16, self.spill, round + 1);
+            partition.for_each_block(self.spill, |block| {
+                let (mut records, mut batch) = (records(block), Vec::with_capacity(AHEAD));
+                loop {
+                    batch.extend(
+                        records
+                            .by_ref()
+                            .take(AHEAD)
+                            .map(|(key, second)| (key, second, xxh3_64(key))),
+                    );
+                    if batch.is_empty() {
+                        return Ok(());
+                    }
+                    batch.iter().for_each(|&(_, _, hash)| counts.prefetch(hash));
+                    for (key, second, hash) in batch.drain(..) {
+                        if !counts.add(key, hash, second, question) {
+                            overflow.add(key, second)?;
+                        }
+                    }
+                }
+            })?;
+            let in_memory = !partition.has_spilled();
+            drop(partition);
+            (self.finish)(counts, in_memory)?;
+            for mut part in overflow.partitions.into_iter().filter(|part| part.records > 0) {
+                part.spill_buffer(self.spill)?;
+                waiting.push((part, round + 1));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Half of the memory buffers the partitions, and the threads share the rest.
+fn tally_all(
+    job: &KeyJob,
+    question: Question,
+    sources: Vec<KeySource>,
+    finish: impl Fn(&Counts, bool) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let spill = Spill::new(&job.temp_dir);
+    let mut scatter = Scatter::new(job.memory / 2, MOST_PARTITIONS, &spill, 1);
+    for (source, second) in sources.into_iter().zip([false, true]) {
+        source.for_each(|key| match key.len() {
+            0..0x4000_0000 => Ok(scatter.add(key, second)?),
+            _ => Err(Halt::BadKey("a key must be under 1 GiB".to_owned())),
+        })?;
+    }
+    let threads = job.threads.get().min(job.memory / 2 / LEAST_MEMORY_A_THREAD).max(1);
+    let waiting = Mutex::new(scatter.partitions);
+    let work = || {
+        let (memory, finish) = (job.memory / 2 / threads, &finish);
+        let mut tallier =
+            Tallier { counts: Counts::default(), memory, question, spill: &spill, finish };
+        let mut partitions =
+            std::iter::from_fn(|| waiting.lock().ok()?.pop()).filter(|part| part.records > 0);
+        partitions.try_for_each(|partition| tallier.tally(partition))
+    };
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        let join = |helper: std::thread::ScopedJoinHandle<'_, _>| {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        let own = work();
+        helpers.into_iter().map(join).fold(own, Result::and)
+    })
+}
+
+pub(super) fn top(job: &KeyJob, keys: KeySource, top: Top) -> Result<Top, Error> {
+    let top = Mutex::new(top);
+    tally_all(job, Question::AtMost(u64::MAX), vec![keys], |counts, _| {
+        let mut top = top.lock().expect("offering a key cannot panic");
+        counts.entries().for_each(|(_, key, times)| top.offer(key, times));
+        Ok(())
+    })?;
+    Ok(top.into_inner().expect("offering a key cannot panic"))
+}
+
+pub(super) fn answer(
+    job: &KeyJob,
+    question: Question,
+    sources: Vec<KeySource>,
+    output: impl FnMut(&[u8]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (spill, runs) = (Spill::new(&job.temp_dir), Mutex::new(Vec::new()));
+    tally_all(job, question, sources, |counts, in_memory| {
+        let run = Run::write(counts.sorted(question), (!in_memory).then_some(&spill))?;
+        runs.lock().expect("pushing cannot panic").extend(run);
+        Ok(())
+    })?;
+    merge(runs.into_inner().expect("pushing cannot panic"), &spill, job.memory / 4, output)
+}

@@ -1,0 +1,176 @@
+//! A SlateDB database's tables, filters and keys, read without writing to it.
+//!
+//! SlateDB has no call that returns a table's filter. But warming its cache for one table hands
+//! that table's blocks to the registered policies, and ours keep a copy.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use slatedb::config::DbReaderOptions;
+use slatedb::manifest::{SortedRun, SsTableHandle, SsTableView};
+use slatedb::object_store::aws::AmazonS3Builder;
+use slatedb::object_store::local::LocalFileSystem;
+use slatedb::object_store::{ObjectStore, path::Path as ObjectPath};
+use slatedb::{
+    BloomFilterPolicy, CacheTarget, DbCacheManagerOps, DbReader, DbReaderMode, FilterPolicy,
+    SstReader,
+};
+use tokio::runtime::Runtime;
+
+use super::filter::Placeholder;
+use super::policy::NAME;
+use crate::error::Error;
+
+/// SlateDB would otherwise wait for ever for a server that has gone.
+const RETRIES: u32 = 1;
+
+pub(crate) struct SlateTable {
+    pub(crate) path: PathBuf,
+    /// Sorted runs count from 1, newest first.
+    pub(crate) level: u32,
+    pub(crate) handle: SsTableHandle,
+}
+
+pub(crate) enum SlateBlock {
+    None,
+    Ours(Vec<u8>),
+    BuiltIn(Vec<u8>),
+    /// Stored under a policy name that we do not know.
+    Other,
+}
+
+struct Spy {
+    name: &'static str,
+    seen: Mutex<Option<Vec<u8>>>,
+}
+
+impl Spy {
+    fn take(&self) -> Option<Vec<u8>> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl FilterPolicy for Spy {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn builder(&self) -> Box<dyn slatedb::FilterBuilder> {
+        Box::new(Placeholder)
+    }
+
+    fn decode(&self, data: &[u8]) -> Arc<dyn slatedb::Filter> {
+        *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.to_vec());
+        Arc::new(Placeholder)
+    }
+
+    fn estimate_size(&self, _: usize) -> usize {
+        0
+    }
+}
+
+pub(crate) struct SlateDatabase {
+    location: PathBuf,
+    reader: DbReader,
+    tables: SstReader,
+    spies: [Arc<Spy>; 2],
+    runtime: Runtime,
+}
+
+impl SlateDatabase {
+    /// `location` is a folder, or an `s3://` URL to be used with the usual environment variables.
+    pub(crate) fn open(location: &Path) -> Result<Self, Error> {
+        let open = || -> Result<Self, Box<dyn std::error::Error>> {
+            let url = location.to_str().and_then(|url| url.strip_prefix("s3://"));
+            let (store, root): (Arc<dyn ObjectStore>, _) = match url {
+                Some(url) => {
+                    let (bucket, root) = url.split_once('/').unwrap_or((url, ""));
+                    (
+                        Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).build()?),
+                        ObjectPath::parse(root)?,
+                    )
+                }
+                None => {
+                    (Arc::new(LocalFileSystem::new_with_prefix(location)?), ObjectPath::default())
+                }
+            };
+            let spies = [NAME, BloomFilterPolicy::NAME]
+                .map(|name| Arc::new(Spy { name, seen: Mutex::default() }));
+            let options = DbReaderOptions {
+                skip_wal_replay: true,
+                object_store_max_retries: Some(RETRIES),
+                ..DbReaderOptions::default()
+            };
+            let reader = DbReader::builder(root.clone(), store.clone())
+                .with_reader_mode(DbReaderMode::FollowLatest)
+                .with_options(options)
+                .with_filter_policies(spies.iter().map(|spy| spy.clone() as _).collect());
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let reader = runtime.block_on(reader.build())?;
+            let tables = SstReader::new(root, store, None, None);
+            Ok(Self { location: location.to_owned(), reader, tables, spies, runtime })
+        };
+        open().map_err(|cause| Error::unreadable(location, cause))
+    }
+
+    /// The tables of each tree, by its name: the main one, and then one for each segment.
+    pub(crate) fn trees(&self) -> Vec<(String, Vec<SlateTable>)> {
+        let manifest = self.reader.manifest();
+        let tables = |top: Vec<&SsTableView>, runs: &[SortedRun]| {
+            let sorted = (1..)
+                .zip(runs)
+                .flat_map(|(level, run)| run.sst_views().iter().map(move |view| (level, view)));
+            let table = |(level, view): (u32, &SsTableView)| {
+                let path = self.location.join(format!("compacted/{}.sst", view.sst.id.value()));
+                SlateTable { path, level, handle: view.sst.clone() }
+            };
+            top.into_iter().map(|view| (0, view)).chain(sorted).map(table).collect()
+        };
+        let mut trees = vec![(
+            "default".to_owned(),
+            tables(manifest.l0().iter().collect(), manifest.compacted()),
+        )];
+        for segment in manifest.segments() {
+            let name = segment.prefix().escape_ascii().to_string();
+            trees.push((name, tables(segment.l0().iter().collect(), segment.compacted())));
+        }
+        trees
+    }
+
+    /// The table's filter of whole keys.
+    pub(crate) fn block(&self, table: &SlateTable) -> Result<SlateBlock, slatedb::Error> {
+        if table.handle.info.filter_len == 0 {
+            return Ok(SlateBlock::None);
+        }
+        self.runtime.block_on(async {
+            self.reader.evict_cached_sst(&table.handle, &[CacheTarget::Filters]).await?;
+            self.reader.warm_sst(table.handle.id, &[CacheTarget::Filters]).await
+        })?;
+        Ok(match self.spies.each_ref().map(|spy| spy.take()) {
+            [Some(bytes), _] if bytes != Placeholder::BYTES => SlateBlock::Ours(bytes),
+            [_, Some(bytes)] if bytes != Placeholder::BYTES => SlateBlock::BuiltIn(bytes),
+            _ => SlateBlock::Other,
+        })
+    }
+
+    /// Zero for a table from before SlateDB recorded it.
+    pub(crate) fn entries(&self, table: &SlateTable) -> Result<u64, slatedb::Error> {
+        let file = self.tables.open_with_handle(table.handle.clone())?;
+        Ok(self.runtime.block_on(file.stats())?.map_or(0, |stats| stats.num_rows()))
+    }
+
+    /// Gives `visit` the key of every entry, tombstones too.
+    pub(crate) fn scan(
+        &self,
+        table: &SlateTable,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Result<(), slatedb::Error> {
+        let file = self.tables.open_with_handle(table.handle.clone())?;
+        self.runtime.block_on(async {
+            for block in 0..file.index().await?.len() {
+                file.read_block(block).await?.iter().for_each(|entry| visit(&entry.key));
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Skipstone on SlateDB.
+
+#[cfg(feature = "cli")]
+pub(crate) mod database;
+mod filter;
+mod policy;
+
+use std::fmt;
+use std::sync::Arc;
+
+use slatedb::{BloomFilterPolicy, FilterPolicy, PrefixExtractor};
+
+use self::filter::Ledger;
+use self::policy::{BuiltIn, Ours};
+use crate::config::{Config, Policy};
+use crate::stats::Stats;
+
+/// Skipstone's filters for SlateDB, and a handle on their statistics.
+///
+/// Give [`policies`](Self::policies) to the writer, and to every reader, standalone compactor and
+/// compaction worker. One that lacks them still answers rightly, but skips no table of ours, and a
+/// compactor that lacks them writes SlateDB's own filters again.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let store = std::sync::Arc::new(slatedb::object_store::memory::InMemory::new());
+/// let filters = skipstone::SlateFilters::new(&skipstone::Config::default());
+/// let db = slatedb::Db::builder("path", store).with_filter_policies(filters.policies()).build().await?;
+/// assert_eq!(db.get("apple").await?, None);
+/// println!("{}", filters.stats());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct SlateFilters {
+    config: Config,
+    extractor: Option<Arc<dyn PrefixExtractor>>,
+    ledger: Arc<Ledger>,
+}
+
+impl SlateFilters {
+    /// SlateDB does not say which level a table is for, so `auto:N` builds as `compact:N`, and a list
+    /// of levels as its last entry. `stock:N` writes SlateDB's own filters, and still reads ours.
+    pub fn new(config: &Config) -> Self {
+        Self { config: config.clone(), extractor: None, ledger: Arc::new(Ledger::new()) }
+    }
+
+    /// Also filters prefix scans. The prefixes go in a block of their own, under the extractor's
+    /// name, so changing the extractor leaves the filters of whole keys in use.
+    #[must_use]
+    pub fn with_prefix_extractor(self, extractor: Arc<dyn PrefixExtractor>) -> Self {
+        Self { extractor: Some(extractor), ..self }
+    }
+
+    /// The list for `with_filter_policies`. It goes on reading SlateDB's built-in filters, so an
+    /// existing database loses nothing while compaction brings ours in.
+    pub fn policies(&self) -> Vec<Arc<dyn FilterPolicy>> {
+        let stock = self.config.policy == Policy::Stock;
+        let sizing = self.config.sizing_at(None).filter(|_| !stock);
+        let mut policies: Vec<Arc<dyn FilterPolicy>> = Vec::new();
+        // Tables from before the extractor was set have built-in filters under the plain name.
+        for extractor in [None].into_iter().chain(self.extractor.clone().map(Some)) {
+            let mut inner = BloomFilterPolicy::new(self.config.bits_per_key().round() as u32);
+            if let Some(extractor) = &extractor {
+                inner = inner.with_prefix_extractor(extractor.clone());
+            }
+            let writes = stock && extractor.is_some() == self.extractor.is_some();
+            policies.push(Arc::new(Ours::new(sizing, extractor, self.ledger.clone())));
+            policies.push(Arc::new(BuiltIn { inner, writes, ledger: self.ledger.clone() }));
+        }
+        policies
+    }
+
+    /// What the filters in this process have saved. Only [`Stats::total`] and the warnings are
+    /// filled in, since SlateDB does not tell a filter its table. Nor does it tell it a lookup's
+    /// outcome, so the false positives are in SlateDB's own metrics.
+    pub fn stats(&self) -> Stats {
+        self.ledger.stats()
+    }
+}
+
+impl fmt::Debug for SlateFilters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SlateFilters").field("config", &self.config).finish_non_exhaustive()
+    }
+}
