@@ -39,11 +39,6 @@ pub struct Config {
     pub(crate) policy: Policy,
     bits_per_key: f64,
     #[cfg_attr(
-        not(feature = "cli"),
-        expect(dead_code, reason = "only `build --guava` sizes by it")
-    )]
-    pub(crate) asked_rate: Option<f64>,
-    #[cfg_attr(
         not(feature = "rocksdb"),
         expect(dead_code, reason = "only RocksDB has comparators")
     )]
@@ -62,7 +57,6 @@ impl Default for Config {
         Self {
             policy: Policy::Auto,
             bits_per_key: 10.0,
-            asked_rate: None,
             bytewise_equality: false,
             audit_one_in: 0,
             #[cfg(feature = "rocksdb")]
@@ -210,11 +204,7 @@ fn parse_one(setting: &str) -> Result<Config, String> {
     let layout = config.layout();
     if let Some(percent) = size.strip_suffix('%') {
         let rate = number(percent)? / 100.0;
-        return Ok(Config {
-            bits_per_key: layout.bits_for_rate(rate)?,
-            asked_rate: Some(rate),
-            ..config
-        });
+        return Ok(Config { bits_per_key: layout.bits_for_rate(rate)?, ..config });
     }
     let (bits_per_key, least, most) =
         (number(size)?, Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());

@@ -35,6 +35,11 @@ mod stats;
 #[cfg(feature = "cli")]
 mod text;
 
+/// Compiles and runs the code in the README.
+#[cfg(all(doctest, feature = "rocksdb"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeDoctests;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run as run_command_line;

@@ -181,10 +181,13 @@ pub fn table_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 /// Keeps the tables in the page cache, which some virtual machines empty whenever it is idle.
 pub fn pin_tables(folder: &Path) -> Vec<Mmap> {
     let pin = |path: PathBuf| {
-        // SAFETY: the mapping is never read, and RocksDB does not change a table.
+        // SAFETY: RocksDB never changes a table, and deleting one leaves its mapping whole.
         let mapping = unsafe { MmapOptions::new().populate().map(&fs::File::open(path).ok()?) };
         // Without the right to lock so much, the tables have at least just been read.
-        mapping.ok().inspect(|mapping| _ = mapping.lock())
+        let mapping = mapping.ok().inspect(|mapping| _ = mapping.lock())?;
+        // Under a hypervisor, the first touch of a page can cost more than a lookup.
+        std::hint::black_box(mapping.iter().step_by(4096).fold(0, |sum, byte| sum ^ byte));
+        Some(mapping)
     };
     table_files(folder).filter_map(pin).collect()
 }

@@ -4,10 +4,15 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use crate::keys::file::{KeyFile, from_hex};
 use crate::text::escaped;
+
+/// A visitor's refusal of a key, to which the key's file and line are added.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct BadKey(pub(super) String);
 
 /// The keys that a command is asked about.
 #[derive(clap::Args)]
@@ -36,15 +41,20 @@ impl AskedKeys {
         for key in &self.named {
             visit(
                 &if self.hex {
-                    from_hex(key.as_bytes()).map_err(|cause| anyhow!(cause))?
+                    from_hex(key.as_bytes()).map_err(BadKey)?
                 } else {
                     key.as_bytes().to_vec()
                 },
                 true,
             )?;
         }
-        while let Some((key, _)) = file.as_mut().map_or(Ok(None), KeyFile::next_entry)? {
-            visit(key, self.list)?;
+        let Some(file) = &mut file else { return Ok(()) };
+        while let Some((key, _)) = file.next_entry()? {
+            if let Err(error) = visit(key, self.list) {
+                return Err(error
+                    .downcast()
+                    .map_or_else(|other| other, |bad: BadKey| file.refuse(bad).into()));
+            }
         }
         Ok(())
     }

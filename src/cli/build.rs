@@ -16,10 +16,7 @@ use crate::keys::source::Halt;
 use crate::standalone::SALT;
 use crate::standalone::saved::{Extra, Saved};
 use crate::text::{count, percent, shown, size};
-use crate::{Config, Error, FilterBuilder, GuavaFilter, KeyHash, KeySource, Layout};
-
-/// What Guava uses when it is given no rate.
-const GUAVA_RATE: f64 = 0.03;
+use crate::{Config, Error, FilterBuilder, GuavaFilter, KeyHash, KeySource};
 
 /// Make a standalone filter file from a file of keys
 #[derive(clap::Args)]
@@ -37,7 +34,7 @@ pub(super) struct Build {
 
     /// Such as bloom:0.1% or compact:12 [default: bloom:10, or with --guava bloom:3%]
     #[arg(long, value_name = "SPEC")]
-    filter: Option<Config>,
+    filter: Option<String>,
 
     /// A key file of known false positives, which the filter will rule out unless FILE has them
     #[arg(long, value_name = "FILE", conflicts_with = "guava")]
@@ -94,7 +91,11 @@ impl Build {
     }
 
     fn ours(&self) -> Result<Built> {
-        let config = self.filter.clone().map_or_else(|| Config::bloom(10.0), Ok)?;
+        ensure!(
+            self.file != Path::new("-") || self.allow.as_ref() != Some(&self.file),
+            "only one of the inputs can be standard input"
+        );
+        let config: Config = self.filter.as_deref().unwrap_or("bloom:10").parse()?;
         standalone_layout(&config)?;
         let listed =
             self.allow.as_ref().map(|path| self.read(path, |key| Ok(key.to_vec()))).transpose()?;
@@ -121,15 +122,14 @@ impl Build {
     }
 
     fn guava(&self) -> Result<Built> {
-        let mut rate = GUAVA_RATE;
-        if let Some(config) = &self.filter {
-            ensure!(
-                standalone_layout(config)? == Layout::Bloom,
-                "Guava has only Bloom filters; use a setting such as bloom:0.1%"
-            );
-            rate =
-                config.asked_rate.unwrap_or_else(|| (-config.bits_per_key() * LN_2 * LN_2).exp());
-        }
+        // Not a `Config`, since Guava reaches rates that our Bloom layout cannot.
+        let size = self.filter.as_deref().unwrap_or("bloom:3%").trim().strip_prefix("bloom:");
+        let rate = size.and_then(|size| match size.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().map(|percent: f64| percent / 100.0),
+            None => size.parse().ok().map(|bits: f64| (-bits * LN_2 * LN_2).exp()),
+        });
+        let rate =
+            rate.context("Guava has only Bloom filters; use a setting such as bloom:0.1%")?;
         let hashes =
             self.read(&self.file, |key| Ok(GuavaFilter::hash(&self.funnel.encode(key)?)))?;
         let mut filter = GuavaFilter::new(self.expected.unwrap_or(hashes.len() as u64), rate)?;

@@ -11,10 +11,7 @@ use super::output::Output;
 use super::{database, progress};
 use crate::rocks::saved_options;
 use crate::text::{count, escaped, shown};
-use crate::{ColumnFamilyDescriptor, Config, Db, Error};
-
-/// A live writer may delete a table between our reading of its list and our opening of it.
-const OPEN_ATTEMPTS: usize = 10;
+use crate::{ColumnFamilyDescriptor, Config, Db};
 
 /// Look keys up, read-only, and count the data blocks that it took
 #[derive(clap::Args)]
@@ -98,25 +95,18 @@ impl Get {
         let (mut options, families) = saved_options::for_reading(&self.db, &self.cf, cache)?;
         options.enable_statistics();
 
-        let mut attempts = 1;
-        loop {
+        let db = saved_options::open_beside_writer(|| {
             let families = families
                 .iter()
                 .map(|(name, options)| ColumnFamilyDescriptor::new(name, options.clone()));
-            match Db::open_cf_descriptors_read_only(
+            Db::open_cf_descriptors_read_only(
                 &options,
                 &self.db,
                 families,
                 false,
                 &Config::default(),
-            ) {
-                Err(Error::Open { cause, .. })
-                    if cause.as_ref().contains("No such file") && attempts < OPEN_ATTEMPTS =>
-                {
-                    attempts += 1
-                }
-                db => return Ok((db?, options)),
-            }
-        }
+            )
+        })?;
+        Ok((db, options))
     }
 }

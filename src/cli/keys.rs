@@ -179,7 +179,7 @@ impl Keys {
 struct Lines<W: Write> {
     sink: BufWriter<W>,
     hex: bool,
-    /// Only a database can have a key that no line of text can.
+    /// Only a database can have a key with a tab or a newline in it.
     from_database: bool,
     written: u64,
 }
@@ -189,8 +189,8 @@ impl<W: Write> Lines<W> {
     fn write(&mut self, key: &[u8], count: Option<u64>) -> io::Result<()> {
         if self.hex {
             write!(self.sink, "0x{}", hex::encode_upper(key))?;
-        } else if self.from_database
-            && (matches!(key, [] | [.., b'\r']) || memchr::memchr2(b'\n', b'\t', key).is_some())
+        } else if matches!(key, [] | [.., b'\r'])
+            || (self.from_database && memchr::memchr2(b'\n', b'\t', key).is_some())
         {
             return Err(io::Error::other(format!(
                 "the key \"{}\" cannot be a line of text; use --hex",

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::asked_keys::AskedKeys;
+use super::asked_keys::{AskedKeys, BadKey};
 use super::funnel::Funnel;
 use super::output::{Output, complain};
 use super::target::Target;
@@ -53,7 +53,7 @@ impl Probe {
             }
             bytes += key.len() + size_of::<(Question, Reply)>();
             let label = in_detail.then(|| self.keys.show(key));
-            let key = self.funnel.encode(key).map_err(|cause| anyhow!(cause))?.into_owned();
+            let key = self.funnel.encode(key).map_err(BadKey)?.into_owned();
             batch.push(Question { key, label });
             Ok(())
         })?;

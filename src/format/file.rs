@@ -34,7 +34,8 @@ pub(crate) fn create_atomically(path: &Path) -> io::Result<AtomicWriteFile> {
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it exists, and is not a regular file"));
     }
-    AtomicWriteFile::open(path)
+    // Through a link, it is the file behind it that is replaced.
+    AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
 }
 
 /// After a crash at any point, `path` has either its old contents or all of `parts`.

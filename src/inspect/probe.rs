@@ -143,9 +143,9 @@ impl Batch<'_> {
             })
         };
         let mut warnings = Vec::new();
-        if has_unflushed_writes(survey.folder) {
+        if may_have_unflushed_writes(survey.folder) {
             warnings.push(
-                "the log holds writes that may be in no table yet; `skipstone get` sees those too"
+                "the log may hold writes that are in no table yet; `skipstone get` sees those too"
                     .to_owned(),
             );
         }
@@ -209,10 +209,10 @@ impl Batch<'_> {
     }
 }
 
-fn has_unflushed_writes(database: &Path) -> bool {
-    let mut entries = database.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| {
-        entry.path().extension() == Some(OsStr::new("log"))
-            && entry.metadata().is_ok_and(|metadata| metadata.len() > 0)
-    })
+/// With no log here at all, it is in a `wal_dir` elsewhere, and may hold anything.
+fn may_have_unflushed_writes(database: &Path) -> bool {
+    let entries = database.read_dir().into_iter().flatten().flatten();
+    let logs: Vec<_> =
+        entries.filter(|entry| entry.path().extension() == Some(OsStr::new("log"))).collect();
+    logs.is_empty() || logs.iter().any(|log| log.metadata().is_ok_and(|file| file.len() > 0))
 }

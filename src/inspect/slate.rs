@@ -47,12 +47,12 @@ pub(super) fn survey<T>(
                     .map_or_else(|| vec![0xff; 1 << 16], <[u8]>::to_vec),
             };
             let result = visit(&family, &live, table);
-            (live, result)
+            database.check_reachable().map(|()| (live, result))
         };
-        let tables = tables.iter().enumerate().map(visit_table).collect();
-        Surveyed { family, tables }
+        let tables = tables.iter().enumerate().map(visit_table).collect::<Result<_, _>>()?;
+        Ok(Surveyed { family, tables })
     };
-    Ok(trees.into_iter().map(visit_tree).collect())
+    trees.into_iter().map(visit_tree).collect()
 }
 
 /// `entries` serves only to work out a built-in filter's advertised rate.
@@ -63,7 +63,9 @@ pub(super) fn filter(
 ) -> Result<AnyFilter, Unusable> {
     match database.block(table).map_err(|error| Unusable::Unreadable(error.to_string()))? {
         SlateBlock::None => Err(Unusable::Missing),
-        SlateBlock::Other => Err(Unusable::Unknown("another policy wrote it".to_owned())),
+        SlateBlock::Other => Err(Unusable::Unknown(
+            "it is under another policy's name, or a prefix extractor's".to_owned(),
+        )),
         SlateBlock::Ours(bytes) => Ok(Filter::parse(&bytes)?.into_owned().into()),
         SlateBlock::BuiltIn(bytes) => {
             let (probes, bits) =

@@ -126,12 +126,14 @@ pub(super) fn answer(
             |value, times| if times <= most { output(value) } else { Ok(()) },
         );
     }
-    // Bitmaps that all stay in memory are slower than buffers that do, so they are for large inputs.
+    // Buffers that hold the whole input are faster than bitmaps, so only a large input gets small ones.
     let most_keys =
         sources.iter().try_fold(0u64, |sum, source| sum.checked_add(source.most_keys()?));
-    let resident =
-        job.memory >= ALL_BITMAPS && most_keys.is_none_or(|keys| keys > job.memory as u64 / 4);
-    let buffer_bytes = if resident { GATHERING_BUFFER } else { job.memory / 4 * 3 / PARTITIONS };
+    let resident = job.memory >= ALL_BITMAPS;
+    let large = most_keys.is_none_or(|keys| keys > job.memory as u64 / 10);
+    let spare = job.memory.saturating_sub(ALL_BITMAPS / PARTITIONS);
+    let buffer_bytes =
+        if resident && large { GATHERING_BUFFER } else { (spare / 4 * 3 / PARTITIONS).max(256) };
     let (spill, mut kept) = (Spill::new(&job.temp_dir), vec![None; PARTITIONS]);
     let partitions = scatter(sources, buffer_bytes, &spill, |index, buffer| {
         if resident && !buffer.is_empty() {

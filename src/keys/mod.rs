@@ -110,7 +110,8 @@ impl KeyJob {
         Self { threads, ..self }
     }
 
-    /// Where temporary files go. They can take twice the size of the input.
+    /// Where temporary files go. They take about twice the size of the input, or more with very
+    /// little memory.
     #[must_use]
     pub fn temp_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { temp_dir: folder.into(), ..self }

@@ -116,11 +116,14 @@ fn scan(
     visit: &mut dyn FnMut(&[u8]) -> Result<(), Halt>,
 ) -> Result<(), Halt> {
     let cannot_read = |cause: rocksdb::Error| Error::unreadable(path, cause);
-    // A scan needs no filter, and so few open tables that their indexes take little memory.
-    let lean = "max_open_files=20;block_based_table_factory={filter_policy=nullptr}";
-    let (options, families) = crate::rocks::saved_options::for_reading(path, family, lean)?;
-    let db = rocksdb::DB::open_cf_with_opts_for_read_only(&options, path, families, false)
-        .map_err(cannot_read)?;
+    use crate::rocks::saved_options::{for_reading, open_beside_writer};
+    // Open tables outlast a live writer's compactions. A scan needs no filter, and one index at a time.
+    let lean = "max_open_files=-1;block_based_table_factory=\
+                {filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true}";
+    let (options, families) = for_reading(path, family, lean)?;
+    let open =
+        || rocksdb::DB::open_cf_with_opts_for_read_only(&options, path, families.clone(), false);
+    let db = open_beside_writer(open).map_err(cannot_read)?;
     let handle = db
         .cf_handle(family)
         .ok_or_else(|| Error::unreadable(path, "the column family has gone"))?;

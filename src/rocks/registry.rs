@@ -123,6 +123,9 @@ impl Registry {
         let family = file.as_ref().map(|file| file.facts().family.text()).unwrap_or_default();
         let (label, limit) = (Label { family, level: site.level }, &self.config.memory_limit);
         let reopens = !self.gated && self.tables_reopen.load(Ordering::Relaxed);
+        if reopens && limit.is_some() {
+            self.warn("with install and a finite max_open_files, a lookup that reopens a table reads its whole filter; Db does not".to_owned());
+        }
         let table = Arc::new(Table::new(key.0.clone(), label, limit.clone(), reopens));
         table.load(file.as_deref().map_err(Clone::clone));
         let shared = share(lock(&self.books).open.entry(key.clone()).or_insert_with(|| {

@@ -81,3 +81,12 @@ pub(crate) fn for_reading(
     families.retain(|(name, _)| name == family || name == DEFAULT_COLUMN_FAMILY_NAME);
     Ok((options, families))
 }
+
+/// A live writer may delete a table between our reading of its list and our opening of it.
+pub(crate) fn open_beside_writer<T, E: ToString>(open: impl Fn() -> Result<T, E>) -> Result<T, E> {
+    const ATTEMPTS: usize = 10;
+    let vanished = |outcome: &Result<T, E>| {
+        outcome.as_ref().is_err_and(|error| error.to_string().contains("No such file"))
+    };
+    (1..ATTEMPTS).fold(open(), |last, _| if vanished(&last) { open() } else { last })
+}

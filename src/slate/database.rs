@@ -4,9 +4,11 @@
 //! that table's blocks to the registered policies, and ours keep a copy.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use slatedb::config::DbReaderOptions;
+use slatedb::db_cache::{SplitCache, moka::MokaCache};
 use slatedb::manifest::{SortedRun, SsTableHandle, SsTableView};
 use slatedb::object_store::aws::AmazonS3Builder;
 use slatedb::object_store::local::LocalFileSystem;
@@ -23,6 +25,10 @@ use crate::error::Error;
 
 /// SlateDB would otherwise wait for ever for a server that has gone.
 const RETRIES: u32 = 1;
+const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A policy list that wrote only placeholders takes less than this.
+const LEAST_FILTER_BYTES: u64 = 64;
 
 pub(crate) struct SlateTable {
     pub(crate) path: PathBuf,
@@ -74,6 +80,7 @@ pub(crate) struct SlateDatabase {
     reader: DbReader,
     tables: SstReader,
     spies: [Arc<Spy>; 2],
+    outage: OnceLock<String>,
     runtime: Runtime,
 }
 
@@ -98,6 +105,9 @@ impl SlateDatabase {
                 .map(|name| Arc::new(Spy { name, seen: Mutex::default() }));
             let options = DbReaderOptions {
                 skip_wal_replay: true,
+                // The reader must keep to the tables that were listed.
+                manifest_poll_interval: NEVER,
+                checkpoint_lifetime: 3 * NEVER,
                 object_store_max_retries: Some(RETRIES),
                 ..DbReaderOptions::default()
             };
@@ -107,10 +117,39 @@ impl SlateDatabase {
                 .with_filter_policies(spies.iter().map(|spy| spy.clone() as _).collect());
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let reader = runtime.block_on(reader.build())?;
-            let tables = SstReader::new(root, store, None, None);
-            Ok(Self { location: location.to_owned(), reader, tables, spies, runtime })
+            if reader.manifest().external_dbs().iter().any(|parent| !parent.sst_ids.is_empty()) {
+                return Err("it is a clone that still shares tables; inspect the database that it came from".into());
+            }
+            // Each block that is read needs its table's index.
+            let indexes =
+                SplitCache::new().with_meta_cache(Some(Arc::new(MokaCache::new()))).build();
+            let tables = SstReader::new(root, store, Some(Arc::new(indexes)), None);
+            Ok(Self {
+                location: location.to_owned(),
+                reader,
+                tables,
+                spies,
+                outage: OnceLock::new(),
+                runtime,
+            })
         };
         open().map_err(|cause| Error::unreadable(location, cause))
+    }
+
+    fn wait<T>(
+        &self,
+        work: impl Future<Output = Result<T, slatedb::Error>>,
+    ) -> Result<T, slatedb::Error> {
+        self.runtime.block_on(work).inspect_err(|error| {
+            if error.kind() == slatedb::ErrorKind::Unavailable {
+                self.outage.get_or_init(|| error.to_string());
+            }
+        })
+    }
+
+    /// Fails if the store has been out of reach, which says nothing about any table.
+    pub(crate) fn check_reachable(&self) -> Result<(), Error> {
+        self.outage.get().map_or(Ok(()), |cause| Err(Error::unreadable(&self.location, cause)))
     }
 
     /// The tables of each tree, by its name: the main one, and then one for each segment.
@@ -139,10 +178,10 @@ impl SlateDatabase {
 
     /// The table's filter of whole keys.
     pub(crate) fn block(&self, table: &SlateTable) -> Result<SlateBlock, slatedb::Error> {
-        if table.handle.info.filter_len == 0 {
+        if table.handle.info.filter_len < LEAST_FILTER_BYTES {
             return Ok(SlateBlock::None);
         }
-        self.runtime.block_on(async {
+        self.wait(async {
             self.reader.evict_cached_sst(&table.handle, &[CacheTarget::Filters]).await?;
             self.reader.warm_sst(table.handle.id, &[CacheTarget::Filters]).await
         })?;
@@ -156,7 +195,7 @@ impl SlateDatabase {
     /// Zero for a table from before SlateDB recorded it.
     pub(crate) fn entries(&self, table: &SlateTable) -> Result<u64, slatedb::Error> {
         let file = self.tables.open_with_handle(table.handle.clone())?;
-        Ok(self.runtime.block_on(file.stats())?.map_or(0, |stats| stats.num_rows()))
+        Ok(self.wait(file.stats())?.map_or(0, |stats| stats.num_rows()))
     }
 
     /// Gives `visit` the key of every entry, tombstones too.
@@ -166,7 +205,7 @@ impl SlateDatabase {
         mut visit: impl FnMut(&[u8]),
     ) -> Result<(), slatedb::Error> {
         let file = self.tables.open_with_handle(table.handle.clone())?;
-        self.runtime.block_on(async {
+        self.wait(async {
             for block in 0..file.index().await?.len() {
                 file.read_block(block).await?.iter().for_each(|entry| visit(&entry.key));
             }

@@ -50,7 +50,10 @@ impl FilterPolicy for Ours {
         }
         let block = match Filter::parse(data) {
             Ok(filter) => Block::ours(filter.into_owned(), self.extractor.clone()),
-            Err(error) => Block::Unusable(data.into(), error),
+            Err(error) => {
+                tracing::warn!(%error, "a table's filter answers \"maybe\" to everything");
+                Block::Unusable(data.into(), error)
+            }
         };
         Counted::share(block, &self.ledger)
     }

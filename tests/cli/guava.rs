@@ -23,7 +23,7 @@ fn we_write_guavas_bytes_and_each_reads_the_others() {
     shell.write("others", lines(-1_000_000..0));
     let cases = [
         ("string", "words", "3"),
-        ("bytes", "words", "0.0001"),
+        ("bytes", "words", "0.0000001"),
         ("int", "ints", "0.1"),
         ("long", "longs", "0.07"),
     ];
@@ -82,5 +82,7 @@ fn a_file_that_declares_more_than_it_holds_is_refused() {
         "build stored.txt -o out --guava --funnel int",
         &["stored.txt", "line 1", "Java int"],
     );
+    shell.run("build stored.txt -o out --guava");
+    shell.refuses("probe out --guava --funnel long --keys stored.txt", &["stored.txt", "line 1"]);
     shell.refuses("build stored.txt -o out --guava --filter compact:9", &["only Bloom"]);
 }

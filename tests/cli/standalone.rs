@@ -71,6 +71,14 @@ fn key_jobs_print_key_files() {
         shell.refuses("keys unique bad --ints", &["bad", "line 3"]);
     }
     shell.refuses("keys unique a --memory 5KiB", &["at least 1 MiB"]);
+    shell.write("dense", (0..300_000).map(|number| format!("{number}\n")).collect::<String>());
+    assert_eq!(shell.json("keys unique dense --ints --temp-dir nowhere -o out")["keys"], 300_000);
+    shell.write("nameless", "\tvalue\n");
+    shell.refuses("keys unique nameless", &["--hex"]);
+    shell.refuses("build - --allow - -o out", &["only one"]);
+    std::os::unix::fs::symlink("out", shell.path("link")).unwrap();
+    shell.run("keys unique b -o link");
+    assert_eq!(fs::read_to_string(shell.path("out")).unwrap(), "200\n3\n");
     shell.refuses("keys union - -", &["only one"]);
 }
 

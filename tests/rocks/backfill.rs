@@ -174,3 +174,25 @@ fn the_background_backfill_keeps_to_its_rate_starts_with_the_worst_and_stops_at_
         (1, 0)
     );
 }
+
+#[test]
+fn tables_from_before_timestamps_were_switched_on_lose_no_key() {
+    let partitions = || {
+        options_with(|table| {
+            table.set_bloom_filter(10.0, false);
+            partitioned(table);
+        })
+    };
+    let folder = folder();
+    flush_keys(&DB::open(&partitions(), &folder).unwrap(), 0..3000);
+    let stamped = "comparator=leveldb.BytewiseComparator.u64ts;persist_user_defined_timestamps=false;allow_concurrent_memtable_write=false";
+    let (options, mut now) =
+        (partitions().get_options_from_string(stamped).unwrap(), ReadOptions::default());
+    now.set_timestamp([0xff; 8]);
+    for rate in [0, u64::MAX] {
+        let db = Db::open(&options, &folder, &bloom().backfill(rate)).unwrap();
+        eventually(|| db.stats().tables().all(|table| table.from_sidecar == (rate > 0)));
+        check_keys(3000, |key| db.get_opt(key, &now).unwrap().is_some());
+        assert!(db.stats().total.reads_skipped > 2800);
+    }
+}

@@ -142,3 +142,13 @@ fn a_charged_limit_takes_at_most_half_of_a_small_cache() {
         limited(options_with(|table| table.set_block_cache(&cache)), "compact:16", &limit);
     assert!((14_000..=16_000).contains(&limit.used()) && leak(&db) < 0.02, "{}", db.stats());
 }
+
+#[test]
+fn a_small_cache_is_shared_out_evenly_though_another_has_room() {
+    let limit = MemoryLimit::charged_to_block_cache(1 << 20);
+    let [(cramped, _first), (roomy, _second)] = [32_000, 8 << 20].map(|capacity| {
+        let cache = Cache::new_lru_cache(capacity);
+        limited(options_with(|table| table.set_block_cache(&cache)), "compact:16", &limit)
+    });
+    assert!(leak(&cramped) < 0.02 && leak(&roomy) < 0.001, "{}", cramped.stats());
+}

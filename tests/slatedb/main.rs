@@ -30,8 +30,13 @@ fn absent(index: u32) -> String {
     format!("key{:08}", index * 2 + 1)
 }
 
+/// Databases in a folder are compressed, so that the commands must cope with that.
 async fn open(store: &Arc<dyn ObjectStore>, policies: Policies) -> Db {
     let settings = Settings {
+        compression_codec: store
+            .to_string()
+            .starts_with("Local")
+            .then_some(slatedb::config::CompressionCodec::Zstd),
         compactor_options: None,
         garbage_collector_options: None,
         ..Settings::default()

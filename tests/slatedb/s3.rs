@@ -57,7 +57,7 @@ async fn eventually(holds: impl Fn() -> bool) {
     panic!("it never happened");
 }
 
-/// For each manifest number on its input: catches up, checks keys, and prints the tables skipped.
+/// For each number on its input: waits to see that many tables in level 0, checks keys, and prints the tables skipped.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "the test below runs this in processes of its own"]
 async fn reader_process() {
@@ -67,8 +67,8 @@ async fn reader_process() {
     let filters = ours("auto:10");
     let reader = follow(&address, &path, &filters).await;
     for line in std::io::stdin().lines() {
-        let manifest: u64 = line.unwrap().parse().unwrap();
-        eventually(|| reader.manifest().id() >= manifest).await;
+        let tables: usize = line.unwrap().parse().unwrap();
+        eventually(|| reader.manifest().l0().len() == tables).await;
         let before = filters.stats().total.reads_skipped;
         for index in (40..KEYS).step_by(10) {
             check_keys(&reader, index * 4..index * 4 + 1).await;
@@ -90,8 +90,8 @@ impl Reader {
         Self(child, lines)
     }
 
-    fn skipped(&mut self, manifest: u64) -> u32 {
-        writeln!(self.0.stdin.as_ref().unwrap(), "{manifest}").unwrap();
+    fn skipped(&mut self, tables: u32) -> u32 {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{tables}").unwrap();
         self.1
             .find_map(|line| line.unwrap().strip_prefix("skipped ")?.parse().ok())
             .expect("the reader failed")
@@ -120,11 +120,16 @@ async fn two_reader_processes_skip_tables_across_flush_and_compaction() {
     for table in 0..4 {
         flush_keys(&writer, (table..4 * KEYS).step_by(4)).await;
         for reader in &mut readers {
-            assert!(reader.skipped(writer.manifest().id()) > 108 * (2 * table + 1));
+            let skipped = reader.skipped(table + 1);
+            assert!(skipped > 108 * (2 * table + 1), "{skipped} after table {table}");
         }
     }
 
-    let worker = CompactionWorkerOptions { compactions_poll_interval: POLL, ..Default::default() };
+    let worker = CompactionWorkerOptions {
+        compactions_poll_interval: POLL,
+        max_subcompactions: 1,
+        ..Default::default()
+    };
     let options = CompactorOptions {
         poll_interval: POLL,
         commit_compacted_interval: POLL,
@@ -136,7 +141,8 @@ async fn two_reader_processes_skip_tables_across_flush_and_compaction() {
     tokio::spawn(async move { compactor.run().await });
     eventually(|| writer.manifest().l0().is_empty()).await;
     for reader in &mut readers {
-        assert!((108..=116).contains(&reader.skipped(writer.manifest().id())));
+        let skipped = reader.skipped(0);
+        assert!((108..=116).contains(&skipped), "{skipped} after compaction");
     }
 
     let mut inspect = skipstone();

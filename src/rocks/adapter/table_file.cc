@@ -78,7 +78,8 @@ Status TableFile::FindFilter() {
 
 size_t TableFile::StoredTimestampSize() const {
   if (!properties->user_defined_timestamps_persisted) return 0;
-  if (source.timestamp_size) return *source.timestamp_size;
+  // A table from before its column family had timestamps names the older comparator.
+  if (source.comparator == properties->comparator_name) return source.timestamp_size;
   const auto& extra = properties->user_collected_properties;
   const auto oldest = extra.find("rocksdb.timestamp_min");
   if (oldest != extra.end()) return oldest->second.size();

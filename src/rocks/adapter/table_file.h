@@ -1,7 +1,6 @@
 // The one piece of code that finds a table's filter and properties, for every user of them.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "bridge.h"
@@ -23,14 +22,16 @@ struct TableSource {
               const BlockBasedTableOptions* table)
       : fs(std::move(files)),
         options(how),
+        comparator(order.Name()),
         timestamp_size(order.timestamp_size()),
         block_cache(table ? table->block_cache : nullptr),
         cache_filters(table && table->cache_index_and_filter_blocks) {}
 
   std::shared_ptr<FileSystem> fs;
   FileOptions options;
-  // Unset where the comparator is not at hand.
-  std::optional<size_t> timestamp_size;
+  // Empty where the comparator is not at hand.
+  std::string comparator;
+  size_t timestamp_size = 0;
   std::shared_ptr<Cache> block_cache;
   bool cache_filters = false;
 };

@@ -16,7 +16,7 @@ use crate::rocks::registry::Registry;
 use crate::rocks::survey::Survey;
 use crate::rocks::table::Table;
 
-const IDLE: Duration = Duration::from_millis(200);
+const IDLE: Duration = Duration::from_millis(500);
 
 /// The longest that a closing database waits for a sleeping scan.
 const NAP: Duration = Duration::from_millis(5);

@@ -59,16 +59,17 @@ impl Assessment {
         level: u32,
     ) -> Option<(&'static str, Wanted)> {
         let (layout, bits_per_key) = config.sizing_at(Some(level))?;
-        let (mut least, mut wanted) =
-            (Wanted { layout, bits_per_key }, Wanted { layout, bits_per_key });
-        if config.policy == Policy::Auto {
-            // What `auto` gave a table depends on when it was written, so hold it only to the average.
-            let (written_as, bits) = tree.settled(bits_per_key, level, self.keys as f64);
-            least.layout = written_as;
-            wanted.bits_per_key = bits.min(layout.max_bits_per_key());
-        }
+        // What `auto` gave a table depends on when it was written, so hold it only to the average.
+        let auto = config.policy == Policy::Auto;
+        let least = Wanted {
+            layout: if auto && level == 0 { Layout::Bloom } else { layout },
+            bits_per_key,
+        };
         let weak = self.rate > CLEARLY_WEAKER * least.rate();
-        Some((self.fault.or(weak.then_some("its filter is weaker than the setting"))?, wanted))
+        let reason = self.fault.or(weak.then_some("its filter is weaker than the setting"))?;
+        let bits =
+            if auto { tree.settled(bits_per_key, level, self.keys as f64).1 } else { bits_per_key };
+        Some((reason, Wanted { layout, bits_per_key: bits.min(layout.max_bits_per_key()) }))
     }
 }
 

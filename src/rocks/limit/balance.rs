@@ -1,6 +1,6 @@
 //! Shrinking and regrowing filters so that together they make the best use of a limit.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use super::MemoryLimit;
 use crate::budget::squeeze::{Demand, squeeze};
 use crate::rocks::ffi::lock;
 use crate::rocks::registry::Registry;
+use crate::rocks::table::Claim;
 use crate::rocks::table_filter::TableFilter;
 
 /// One part in this many of the limit is kept free, for new tables and for old copies on their way out.
@@ -31,30 +32,44 @@ impl MemoryLimit {
                 .is_some_and(|limit| Arc::ptr_eq(&limit.0, &self.0))
         });
 
-        let (mut tables, mut demands, mut caches) = (Vec::new(), Vec::new(), HashMap::new());
-        for registry in &registries {
-            for (table, share) in registry.tables_with_shares() {
-                let claim = table.claim();
-                if !claim.sizes.is_empty() {
-                    let (cache, allowed) = claim.allowance.unwrap_or((0, usize::MAX));
-                    caches.insert(cache, allowed);
-                    demands.push(Demand { share, sizes: claim.sizes });
-                    tables.push((table, claim.step));
-                }
+        let mut by_cache: BTreeMap<(usize, usize), (Vec<_>, Vec<_>)> = BTreeMap::new();
+        for (table, share) in registries.iter().flat_map(|registry| registry.tables_with_shares()) {
+            let Claim { sizes, step, allowance } = table.claim();
+            if !sizes.is_empty() {
+                let (tables, demands) =
+                    by_cache.entry(allowance.unwrap_or((0, usize::MAX))).or_default();
+                tables.push((table, step));
+                demands.push(Demand { share, sizes });
             }
         }
-        let budget = self.bytes().min(caches.into_values().fold(0, usize::saturating_add));
-        let targets = squeeze(&demands, budget - budget / RESERVE);
+        // The filters that are charged to a cache must fit that first, and then all must fit the limit.
+        let (mut tables, mut demands) = (Vec::new(), Vec::new());
+        for ((_, allowed), (cached, wanted)) in by_cache {
+            let least_steps = squeeze(&wanted, allowed - allowed / RESERVE);
+            for (((table, step), mut demand), least) in
+                cached.into_iter().zip(wanted).zip(least_steps)
+            {
+                demand.sizes.drain(..least);
+                tables.push((table, step, least));
+                demands.push(demand);
+            }
+        }
+        let reserve = self.bytes() / RESERVE;
+        let further = squeeze(&demands, self.bytes() - reserve);
 
         let mut retired = Retired { registries: &registries, copies: Vec::new(), bytes: 0 };
         for shrinking in [true, false] {
-            for ((table, step), &target) in tables.iter().zip(&targets) {
+            for ((table, step, least), further) in tables.iter().zip(&further) {
+                let target = least + further;
                 if target == *step || (target > *step) != shrinking {
                     continue;
                 }
-                retired.add(table.filter.load_full());
+                let old = table.filter.load_full();
                 table.resize(target);
-                if retired.bytes > budget / RESERVE {
+                if old.as_ref().map(Arc::as_ptr) != table.filter.load().as_ref().map(Arc::as_ptr) {
+                    retired.add(old);
+                }
+                if retired.bytes > reserve {
                     retired.free();
                 }
             }

@@ -5,7 +5,7 @@ pub(super) mod room;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// A limit on the table filters that are held in memory. Clones share it, and so can any number of
 /// databases: give it to each with [`Config::memory_limit`](crate::Config::memory_limit).
@@ -31,6 +31,7 @@ struct Shared {
     /// Whether tables have come or gone since the last balancing.
     disturbed: AtomicBool,
     balancing: Mutex<()>,
+    reading: Mutex<()>,
 }
 
 impl MemoryLimit {
@@ -63,6 +64,11 @@ impl MemoryLimit {
     /// What the filters take now.
     pub fn used(&self) -> usize {
         self.0.used.load(Ordering::Relaxed)
+    }
+
+    /// A filter is read whole before it is cut to fit, so only one is read at a time.
+    pub(super) fn turn_to_read(&self) -> MutexGuard<'_, ()> {
+        super::ffi::lock(&self.0.reading)
     }
 
     pub(super) fn disturb(&self) {

@@ -17,7 +17,8 @@ pub(crate) struct Room {
 impl Room {
     /// An empty room.
     pub(crate) fn for_table(facts: &TableFacts<'_>, limit: Option<&MemoryLimit>) -> Self {
-        let charged = facts.filter_in_cache || limit.is_some_and(|limit| limit.0.charged);
+        // A limit is the budget that the user chose, so it alone says whether the cache pays.
+        let charged = limit.map_or(facts.filter_in_cache, |limit| limit.0.charged);
         let charge = facts.block_cache.filter(|_| charged).map(CacheCharge::to);
         Self { limit: limit.cloned(), charge, bytes: 0 }
     }

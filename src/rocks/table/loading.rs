@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError};
 use super::{Condition, Table};
 use crate::budget::squeeze::Size;
 use crate::rocks::ffi::lock;
+use crate::rocks::limit::MemoryLimit;
 use crate::rocks::limit::room::Room;
 use crate::rocks::sidecar::Sidecar;
 use crate::rocks::sidecar::watch::Stamp;
@@ -81,6 +82,7 @@ impl Table {
         }
         condition.room.get_or_insert_with(|| Room::for_table(&facts, self.limit.as_ref()));
         (condition.keys, condition.known_keyless) = (facts.filter_entries(), !facts.has_keys());
+        condition.waiting_for = None;
         if self.filter.load().is_none() {
             condition.filter_bytes = facts.filter_bytes;
         }
@@ -88,6 +90,7 @@ impl Table {
         if !facts.has_keys() {
             return;
         }
+        let _turn = self.limit.as_ref().map(MemoryLimit::turn_to_read);
         let from_sidecar = self.read_sidecar(file);
         let in_sidecar = from_sidecar.is_some();
         let outcome = match from_sidecar.map_or_else(|| self.read_own(file), Reading::Ready) {
@@ -114,7 +117,9 @@ impl Table {
         let mut condition = lock(&self.condition);
         let fits = self.limit.is_some()
             || condition.room.as_ref().is_some_and(|room| room.could_be(bytes));
-        condition.waiting_for = (!fits).then_some(bytes);
+        if !fits {
+            condition.waiting_for = Some(bytes);
+        }
         fits
     }
 

@@ -8,6 +8,7 @@ use std::sync::{Mutex, RwLock};
 
 use arc_swap::ArcSwapOption;
 
+pub(crate) use self::loading::Claim;
 use super::ffi::lock;
 use super::limit::MemoryLimit;
 use super::limit::room::Room;
