@@ -22,7 +22,7 @@ fn main() {
     let shim: Contender = Filtering::Shim("bloom:10".parse().unwrap()).into();
     let ours = [gate("bloom:10"), gate("bloom:16"), gate("auto:10")];
     let with_stock = [&[stock()][..], &ours].concat();
-    let all = [&[stock(), again, shim, gate("stock:10")][..], &ours].concat();
+    let all = [&[stock(), again, shim.clone(), gate("stock:10")][..], &ours].concat();
 
     let section = |name: &str, usual: bool, run: &dyn Fn()| {
         if wanted(name, usual) {
@@ -31,7 +31,9 @@ fn main() {
         }
     };
     section("floor", true, &cache_miss);
-    section("writes", true, &|| writes(&[&all[..3], &ours].concat()));
+    section("writes", true, &|| {
+        writes(&[stock(), shim.clone(), gate("bloom:10"), gate("auto:10")])
+    });
     section("reads", true, &|| {
         lookups::speed(STANDARD, &all, 200_000);
         lookups::other_reads(STANDARD, &all);

@@ -5,6 +5,7 @@ use fixedbitset::FixedBitSet;
 
 use super::file::quoted;
 use super::partitions::{Partition, Spill};
+use super::pipeline::{Batcher, draw, feed};
 use super::source::{Halt, KeySource};
 use super::{KeyJob, Question, SetOperation};
 use crate::error::Error;
@@ -21,6 +22,30 @@ const GATHERING_BUFFER: usize = 32 << 10;
 
 #[inline(always)]
 pub(super) fn parse(key: &[u8]) -> Result<u32, Halt> {
+    parse_quickly(key).map_or_else(|| parse_slowly(key), Ok)
+}
+
+/// Reads 8 to 10 digits, as nearly all 32-bit values have, with no branch on how many there are.
+#[inline(always)]
+fn parse_quickly(key: &[u8]) -> Option<u32> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let (leading, last) = key.split_last_chunk::<8>().filter(|(leading, _)| leading.len() <= 2)?;
+    let digits = |bytes: [u8; 8]| u64::from_le_bytes(bytes) ^ (EACH * u64::from(b'0'));
+    let low = digits(*last);
+    let high = (digits(*key.first_chunk()?) << (16 - 8 * leading.len())) & 0xffff;
+    let past_nine = |digits: u64| (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
+    if past_nine(low) | past_nine(high) != 0 {
+        return None;
+    }
+    // Joins neighbouring digits into pairs, the pairs into fours, and the fours into one number.
+    let pairs = (low * 10 + (low >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let eight = (fours & 0xffff) * 10_000 + (fours >> 32);
+    (((high & 0xff) * 10 + (high >> 8)) * 100_000_000 + eight).try_into().ok()
+}
+
+#[inline(never)]
+fn parse_slowly(key: &[u8]) -> Result<u32, Halt> {
     let digits = key.trim_ascii();
     let step =
         |value: u32, byte: &u8| value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?);
@@ -30,36 +55,48 @@ pub(super) fn parse(key: &[u8]) -> Result<u32, Halt> {
     })
 }
 
+fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
+    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
+}
+
 /// A record is a value's low bits, and above them whether it is from the second source.
 fn records(block: &[u8]) -> impl Iterator<Item = (usize, bool)> {
-    let decode = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes) as usize;
-    block.as_chunks().0.iter().map(decode).map(|record| (record % RANGE, record >= RANGE))
+    words(block).map(|record| (record as usize % RANGE, record as usize >= RANGE))
 }
 
 /// Before a full buffer spills, `drain` may empty it.
 fn scatter(
+    job: &KeyJob,
     sources: Vec<KeySource>,
     buffer_bytes: usize,
     spill: &Spill<'_>,
-    mut drain: impl FnMut(usize, &mut Vec<u8>),
+    mut drain: impl FnMut(usize, &mut Vec<u8>) + Send,
 ) -> Result<Vec<Partition>, Error> {
     let mut partitions: Vec<_> = (0..PARTITIONS).map(|_| Partition::default()).collect();
     for (source, second) in sources.into_iter().zip([0, 1 << LOW_BITS]) {
-        source.for_each(
-            #[inline(always)]
-            |key| {
-                let value = parse(key)?;
-                let (index, record) =
-                    ((value >> LOW_BITS) as usize, ((value % RANGE as u32) | second).to_le_bytes());
-                let partition = &mut partitions[index];
-                partition.records += 1;
-                if !partition.has_room(record.len()) {
-                    drain(index, &mut partition.buffer);
-                    return Ok(partition.add_slowly([&record, &[]], buffer_bytes, spill)?);
-                }
-                partition.buffer.extend(record);
-                Ok(())
+        let place = |value: u32,
+                     partitions: &mut [Partition],
+                     drain: &mut dyn FnMut(usize, &mut Vec<u8>)| {
+            let (index, record) =
+                ((value >> LOW_BITS) as usize, ((value % RANGE as u32) | second).to_le_bytes());
+            let partition = &mut partitions[index];
+            partition.records += 1;
+            if !partition.has_room(record.len()) {
+                drain(index, &mut partition.buffer);
+                return partition.add_slowly([&record, &[]], buffer_bytes, spill);
+            }
+            partition.add([&record, &[]]);
+            Ok(())
+        };
+        feed(
+            job,
+            |batcher| {
+                source.for_each(
+                    #[inline(always)]
+                    |key| Ok(batcher.push(parse(key)?, &[])?),
+                )
             },
+            |batch| words(batch).try_for_each(|value| place(value, &mut partitions, &mut drain)),
         )?;
     }
     Ok(partitions)
@@ -135,27 +172,33 @@ pub(super) fn answer(
     let buffer_bytes =
         if resident && large { GATHERING_BUFFER } else { (spare / 4 * 3 / PARTITIONS).max(256) };
     let (spill, mut kept) = (Spill::new(&job.temp_dir), vec![None; PARTITIONS]);
-    let partitions = scatter(sources, buffer_bytes, &spill, |index, buffer| {
+    let partitions = scatter(job, sources, buffer_bytes, &spill, |index, buffer| {
         if resident && !buffer.is_empty() {
             kept[index].get_or_insert_with(Bitmaps::new).add(buffer, question);
             buffer.clear();
         }
     })?;
 
-    let mut scratch = Bitmaps::new();
-    for ((high, partition), mut kept) in
-        (0..).zip(partitions).zip(kept).filter(|((_, part), _)| part.records > 0)
-    {
-        scratch.first.clear();
-        scratch.second.clear();
-        let bitmaps = kept.as_mut().unwrap_or(&mut scratch);
-        partition.for_each_block(&spill, |block| {
-            bitmaps.add(block, question);
-            Ok(())
-        })?;
-        bitmaps.kept(question).ones().try_for_each(|low| output(high << LOW_BITS | low as u32))?;
-    }
-    Ok(())
+    let sift = |batcher: &mut Batcher<'_>| {
+        let mut scratch = Bitmaps::new();
+        for ((high, partition), mut kept) in
+            (0..).zip(partitions).zip(kept).filter(|((_, part), _)| part.records > 0)
+        {
+            scratch.first.clear();
+            scratch.second.clear();
+            let bitmaps = kept.as_mut().unwrap_or(&mut scratch);
+            partition.for_each_block(&spill, |block| {
+                bitmaps.add(block, question);
+                Ok(())
+            })?;
+            bitmaps
+                .kept(question)
+                .ones()
+                .try_for_each(|low| batcher.push(high << LOW_BITS | low as u32, &[]))?;
+        }
+        Ok(())
+    };
+    draw(job, sift, |batch| words(batch).try_for_each(&mut output))
 }
 
 /// Gives `output` each value with how often it came, in order.
@@ -165,7 +208,7 @@ pub(super) fn count(
     mut output: impl FnMut(u32, u64) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let spill = Spill::new(&job.temp_dir);
-    let partitions = scatter(vec![keys], job.memory / 2 / PARTITIONS, &spill, |_, _| {})?;
+    let partitions = scatter(job, vec![keys], job.memory / 2 / PARTITIONS, &spill, |_, _| {})?;
     let room = job.memory / 4;
     for (high, partition) in (0..).zip(partitions).filter(|(_, partition)| partition.records > 0) {
         let mut output = |low: usize, times: u64| output(high << LOW_BITS | low as u32, times);
@@ -198,4 +241,22 @@ pub(super) fn count(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_parser_agrees_with_the_plain_one() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200_000 {
+            let mut key = (rng.u64(0..9_000_000_000) >> rng.u32(0..10)).to_string().into_bytes();
+            if rng.bool() {
+                let place = rng.usize(0..key.len());
+                key[place] = rng.u8(..);
+            }
+            assert_eq!(parse(&key).ok(), parse_slowly(&key).ok(), "{key:?}");
+        }
+    }
 }

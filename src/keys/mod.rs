@@ -4,6 +4,7 @@ mod counts;
 pub(crate) mod file;
 mod integers;
 mod partitions;
+mod pipeline;
 mod runs;
 pub(crate) mod source;
 mod strings;

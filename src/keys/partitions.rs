@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use byteorder::{ByteOrder, LittleEndian};
 
 use crate::error::Error;
+use crate::filter::kernel::prefetch;
 
 /// A stretch of a [`Spill`].
 #[derive(Clone, Copy, Default)]
@@ -68,6 +69,15 @@ impl Partition {
         self.buffer.len() + len + LINK_LEN <= self.buffer.capacity()
     }
 
+    /// Adds a record of two parts that there is room for.
+    #[inline(always)]
+    pub(super) fn add(&mut self, parts: [&[u8]; 2]) {
+        self.buffer.extend_from_slice(parts[0]);
+        self.buffer.extend_from_slice(parts[1]);
+        // The CPU cannot follow a thousand streams by itself.
+        prefetch(self.buffer.as_ptr_range().end.wrapping_add(64));
+    }
+
     /// Adds a record of two parts that did not fit, spilling if the buffer has reached `capacity`.
     #[cold]
     pub(super) fn add_slowly(
@@ -88,7 +98,7 @@ impl Partition {
         if !self.has_room(len) {
             return self.append_block(&[parts[0], parts[1], &self.link()], spill);
         }
-        parts.iter().for_each(|part| self.buffer.extend_from_slice(part));
+        self.add(parts);
         Ok(())
     }
 

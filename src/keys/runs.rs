@@ -8,6 +8,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use super::counts::padded;
 use super::partitions::{Extent, Spill};
 use crate::error::Error;
+use crate::filter::kernel::prefetch;
 
 const WRITE_BYTES: usize = 32 << 10;
 const LEAST_READ: usize = 4 << 10;
@@ -99,6 +100,7 @@ impl Cursor {
                 .get(start - 4..start)
                 .map(|len| start + LittleEndian::read_u32(len) as usize);
             if let Some(end) = end.filter(|&end| end <= buffer.len()) {
+                prefetch(buffer.as_ptr().wrapping_add(end + 64));
                 self.key = start..end;
                 return Ok(true);
             }

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::counts::Counts;
 use super::partitions::{Partition, Spill};
+use super::pipeline::{Batcher, draw, feed, join};
 use super::runs::{Run, merge};
 use super::source::{Halt, KeySource};
 use super::top::Top;
@@ -47,8 +48,7 @@ impl<'a> Scatter<'a> {
         if !partition.has_room(header.len() + key.len()) {
             return partition.add_slowly([&header, key], self.buffer_bytes, self.spill);
         }
-        partition.buffer.extend(header);
-        partition.buffer.extend_from_slice(key);
+        partition.add([&header, key]);
         Ok(())
     }
 }
@@ -123,12 +123,15 @@ fn tally_all(
 ) -> Result<(), Error> {
     let spill = Spill::new(&job.temp_dir);
     let mut scatter = Scatter::new(job.memory / 2, MOST_PARTITIONS, &spill, 1);
-    for (source, second) in sources.into_iter().zip([false, true]) {
-        source.for_each(|key| match key.len() {
-            0..0x4000_0000 => Ok(scatter.add(key, second)?),
-            _ => Err(Halt::BadKey("a key must be under 1 GiB".to_owned())),
-        })?;
-    }
+    let read = |batcher: &mut Batcher<'_>| {
+        sources.into_iter().zip([0, 1]).try_for_each(|(source, second)| {
+            source.for_each(|key| match key.len() {
+                0..0x4000_0000 => Ok(batcher.push(key.len() as u32 * 2 + second, key)?),
+                _ => Err(Halt::BadKey("a key must be under 1 GiB".to_owned())),
+            })
+        })
+    };
+    feed(job, read, |batch| records(batch).try_for_each(|(key, second)| scatter.add(key, second)))?;
     let threads = job.threads.get().min(job.memory / 2 / LEAST_MEMORY_A_THREAD).max(1);
     let waiting = Mutex::new(scatter.partitions);
     let work = || {
@@ -141,9 +144,6 @@ fn tally_all(
     };
     std::thread::scope(|scope| {
         let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let join = |helper: std::thread::ScopedJoinHandle<'_, _>| {
-            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
         let own = work();
         helpers.into_iter().map(join).fold(own, Result::and)
     })
@@ -163,7 +163,7 @@ pub(super) fn answer(
     job: &KeyJob,
     question: Question,
     sources: Vec<KeySource>,
-    output: impl FnMut(&[u8]) -> Result<(), Error>,
+    mut output: impl FnMut(&[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let (spill, runs) = (Spill::new(&job.temp_dir), Mutex::new(Vec::new()));
     tally_all(job, question, sources, |counts, in_memory| {
@@ -171,5 +171,12 @@ pub(super) fn answer(
         runs.lock().expect("pushing cannot panic").extend(run);
         Ok(())
     })?;
-    merge(runs.into_inner().expect("pushing cannot panic"), &spill, job.memory / 4, output)
+    let runs = runs.into_inner().expect("pushing cannot panic");
+    draw(
+        job,
+        |batcher| {
+            merge(runs, &spill, job.memory / 4, |key| batcher.push(key.len() as u32 * 2, key))
+        },
+        |batch| records(batch).try_for_each(|(key, _)| output(key)),
+    )
 }

@@ -99,6 +99,7 @@ impl Survey<'_> {
     }
 
     /// Whether the table is still live, or might be.
+    #[cfg(feature = "cli")]
     pub(crate) fn lists(self, path: &Path) -> bool {
         let holds = |family: &LiveFamily| family.tables.values().any(|table| table.path == path);
         self.list().map_or(true, |families| families.iter().any(holds))

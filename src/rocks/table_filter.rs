@@ -52,6 +52,7 @@ impl TableFilter {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn parts(&self) -> &[Part] {
         &self.parts
     }
