@@ -20,9 +20,10 @@ const ALL_BITMAPS: usize = 1 << 30;
 /// Beside bitmaps that stay in memory, a buffer only gathers the work on one of them.
 const GATHERING_BUFFER: usize = 32 << 10;
 
+/// `None` for a line of nothing but spaces, which among numbers can only be a blank one.
 #[inline(always)]
-pub(super) fn parse(key: &[u8]) -> Result<u32, Halt> {
-    parse_quickly(key).map_or_else(|| parse_slowly(key), Ok)
+pub(super) fn parse(key: &[u8]) -> Result<Option<u32>, Halt> {
+    parse_quickly(key).map_or_else(|| parse_slowly(key), |value| Ok(Some(value)))
 }
 
 /// Reads 8 to 10 digits, as nearly all 32-bit values have, with no branch on how many there are.
@@ -45,11 +46,14 @@ fn parse_quickly(key: &[u8]) -> Option<u32> {
 }
 
 #[inline(never)]
-fn parse_slowly(key: &[u8]) -> Result<u32, Halt> {
+fn parse_slowly(key: &[u8]) -> Result<Option<u32>, Halt> {
     let digits = key.trim_ascii();
+    if digits.is_empty() {
+        return Ok(None);
+    }
     let step =
         |value: u32, byte: &u8| value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?);
-    let value = digits.iter().try_fold(0, step).filter(|_| !digits.is_empty());
+    let value = digits.iter().try_fold(0, step).map(Some);
     value.ok_or_else(|| {
         Halt::BadKey(format!("{} is not an integer from 0 to {}", quoted(key), u32::MAX))
     })
@@ -93,7 +97,7 @@ fn scatter(
             |batcher| {
                 source.for_each(
                     #[inline(always)]
-                    |key| Ok(batcher.push(parse(key)?, &[])?),
+                    |key| Ok(parse(key)?.map_or(Ok(()), |value| batcher.push(value, &[]))?),
                 )
             },
             |batch| words(batch).try_for_each(|value| place(value, &mut partitions, &mut drain)),

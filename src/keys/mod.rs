@@ -198,7 +198,8 @@ impl KeyJob {
             BloomFilter::empty(BloomShape::for_bytes(self.memory.min(useful), PROBES), SALT, 0);
         let each = |keys: KeySource, visit: &mut dyn FnMut(&[u8]) -> Result<(), Halt>| {
             keys.for_each(|key| match self.integers {
-                true => visit(itoa::Buffer::new().format(integers::parse(key)?).as_bytes()),
+                true => integers::parse(key)?
+                    .map_or(Ok(()), |value| visit(itoa::Buffer::new().format(value).as_bytes())),
                 false => visit(key),
             })
         };

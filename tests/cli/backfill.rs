@@ -1,7 +1,7 @@
 //! `backfill`, and its writes under faults that `strace` injects into real system calls.
 
 use std::fs;
-use std::process::{Command, Output};
+use std::process::Output;
 
 use crate::{Shell, column, damage_filter, number, text};
 
@@ -12,18 +12,7 @@ fn filterless() -> Shell {
 }
 
 fn backfill_with_fault(shell: &Shell, fault: &str) -> Output {
-    let mut command = Command::new("strace");
-    command.current_dir(shell.path(".")).args([
-        "-f",
-        "-o",
-        "trace",
-        "-e",
-        &format!("inject={fault}"),
-    ]);
-    command
-        .args([env!("CARGO_BIN_EXE_skipstone"), "backfill", "db", "--threads=1"])
-        .output()
-        .unwrap()
+    shell.with_fault(fault, "backfill db --threads=1")
 }
 
 /// The database is whole, and the next run finishes the job.

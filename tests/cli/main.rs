@@ -58,6 +58,13 @@ impl Shell {
         files
     }
 
+    /// Runs the command under `strace`, which injects a fault into its system calls.
+    fn with_fault(&self, fault: &str, line: &str) -> Output {
+        let mut command = Command::new("strace");
+        command.current_dir(&self.0).args(["-f", "-o", "trace", "-e", &format!("inject={fault}")]);
+        command.arg(env!("CARGO_BIN_EXE_skipstone")).args(line.split(' ')).output().unwrap()
+    }
+
     /// Runs another program in the folder, which must succeed.
     #[track_caller]
     fn tool(&self, line: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::{Shell, damage_filter, number, text};
 
@@ -66,8 +66,8 @@ fn key_jobs_print_key_files() {
         );
         assert_eq!(fs::read_to_string(shell.path("out")).unwrap(), as_numbers, "{job}");
     }
-    for line in ["4294967296", "-1", "1.5", " ", "x"] {
-        shell.write("bad", format!("1\n\n{line}\n"));
+    for line in ["4294967296", "-1", "1.5", "1 2", "x"] {
+        shell.write("bad", format!("1\n  \n{line}\n"));
         shell.refuses("keys unique bad --ints", &["bad", "line 3"]);
     }
     shell.refuses("keys unique a --memory 5KiB", &["at least 1 MiB"]);
@@ -114,16 +114,7 @@ fn a_full_disk_or_a_kill_leaves_no_partial_output_and_no_spill_file() {
     let job = "keys unique many --memory 1MiB --threads 1 --temp-dir out -o out/result";
     let cases = [(job, "pwrite64", 5), (job, "write", 3), ("build many -o out/result", "write", 1)];
     for (line, call, time) in cases {
-        let mut command = Command::new("strace");
-        command.current_dir(shell.path(".")).args([
-            "-f",
-            "-o",
-            "trace",
-            "-e",
-            &format!("inject={call}:error=ENOSPC:when={time}"),
-        ]);
-        let output =
-            command.arg(env!("CARGO_BIN_EXE_skipstone")).args(line.split(' ')).output().unwrap();
+        let output = shell.with_fault(&format!("{call}:error=ENOSPC:when={time}"), line);
         assert!(
             output.status.code() == Some(2) && text(&output.stderr).contains("No space"),
             "{line} {call}"
