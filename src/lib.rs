@@ -20,6 +20,9 @@ mod config;
 mod error;
 mod filter;
 mod format;
+#[cfg(any(feature = "_fuzzing", all(test, feature = "cli")))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod inspect;
 #[cfg(feature = "keys")]
@@ -46,6 +49,7 @@ pub use cli::run as run_command_line;
 pub use config::Config;
 pub use error::Error;
 pub use filter::hash::KeyHash;
+#[doc(hidden)]
 pub use filter::kernel::Kernel;
 pub use filter::layout::Layout;
 pub use format::builder::FilterBuilder;

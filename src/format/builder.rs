@@ -56,6 +56,7 @@ impl FilterBuilder {
     }
 
     /// Builds with `kernel` in place of the fastest one.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_kernel(self, kernel: Kernel) -> Self {
         Self { kernel, ..self }

@@ -106,6 +106,7 @@ impl<'a> Filter<'a> {
     }
 
     /// Probes with `kernel` in place of the fastest one.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_kernel(self, kernel: Kernel) -> Self {
         Self { kernel, ..self }

@@ -22,7 +22,7 @@ const GATHERING_BUFFER: usize = 32 << 10;
 
 /// `None` for a line of nothing but spaces, which among numbers can only be a blank one.
 #[inline(always)]
-pub(super) fn parse(key: &[u8]) -> Result<Option<u32>, Halt> {
+pub(crate) fn parse(key: &[u8]) -> Result<Option<u32>, Halt> {
     parse_quickly(key).map_or_else(|| parse_slowly(key), |value| Ok(Some(value)))
 }
 

@@ -2,7 +2,7 @@
 
 mod counts;
 pub(crate) mod file;
-mod integers;
+pub(crate) mod integers;
 mod partitions;
 mod pipeline;
 mod runs;

@@ -35,7 +35,19 @@ pub(crate) struct Site<'a> {
 struct Slot {
     table: Arc<Table>,
     family: usize,
+    /// The name of its column family as its siblings give it, where the table does not record one.
+    inferred_name: String,
     users: usize,
+}
+
+impl Slot {
+    fn label(&self) -> Label {
+        let mut label = lock(&self.table.label).clone();
+        if label.family.is_empty() {
+            label.family.clone_from(&self.inferred_name);
+        }
+        label
+    }
 }
 
 #[derive(Default)]
@@ -45,6 +57,21 @@ struct Books {
     warnings: BTreeSet<String>,
     /// The keys in each column family's last flush.
     flush_keys: HashMap<String, f64>,
+}
+
+impl Books {
+    /// An ingested table does not record its column family, but its siblings may. The name is kept, so
+    /// that the table's counts stay where they were reported once it has closed.
+    fn infer_names(&mut self) {
+        let known = self.open.values().map(|slot| (slot.family, slot.label().family));
+        let names: HashMap<usize, String> =
+            known.filter(|(family, name)| *family != 0 && !name.is_empty()).collect();
+        for slot in self.open.values_mut() {
+            if let Some(name) = names.get(&slot.family) {
+                slot.inferred_name.clone_from(name);
+            }
+        }
+    }
 }
 
 pub(crate) struct Registry {
@@ -130,7 +157,7 @@ impl Registry {
         table.load(file.as_deref().map_err(Clone::clone));
         let shared = share(lock(&self.books).open.entry(key.clone()).or_insert_with(|| {
             self.watch.table_opened(site.path);
-            Slot { table, family: site.family, users: 0 }
+            Slot { table, family: site.family, inferred_name: String::new(), users: 0 }
         }));
         limit.as_ref().inspect(|limit| limit.disturb());
         shared
@@ -206,26 +233,14 @@ impl Registry {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let books = lock(&self.books);
-        let labelled: Vec<_> =
-            books.open.values().map(|slot| (slot, lock(&slot.table.label).clone())).collect();
-        // An ingested table does not record its column family, but its siblings may.
-        let names: HashMap<usize, &str> = labelled
-            .iter()
-            .filter(|(slot, label)| slot.family != 0 && !label.family.is_empty())
-            .map(|(slot, label)| (slot.family, label.family.as_str()))
-            .collect();
-
+        let mut books = lock(&self.books);
+        books.infer_names();
         let mut levels: BTreeMap<Label, LevelStats> = BTreeMap::new();
         for (label, counts) in &books.closed {
             levels.entry(label.clone()).or_default().counts = *counts;
         }
-        for (slot, label) in &labelled {
-            let mut label = label.clone();
-            if label.family.is_empty() {
-                label.family = names.get(&slot.family).copied().unwrap_or_default().to_owned();
-            }
-            let (level, table) = (levels.entry(label).or_default(), slot.table.stats());
+        for slot in books.open.values() {
+            let (level, table) = (levels.entry(slot.label()).or_default(), slot.table.stats());
             level.counts.add(&table.counts);
             level.tables.push(table);
         }
@@ -272,10 +287,11 @@ impl Drop for TableRef {
         let Some(slot) = books.open.get_mut(&self.key) else { return };
         slot.users -= 1;
         if slot.users == 0 {
+            let label = slot.label();
             books.open.remove(&self.key);
             let lookups = self.table.lookups();
             if lookups != Counts::default() {
-                books.closed.entry(lock(&self.table.label).clone()).or_default().add(&lookups);
+                books.closed.entry(label).or_default().add(&lookups);
             }
             drop(books);
             self.registry.watch.table_closed(&self.table.path, self.table.sidecar_file());

@@ -12,7 +12,7 @@ use crate::format::filter::Filter;
 use crate::format::trailer::{self, FormatError, SEAL_LEN, expect};
 
 const SIGNATURE: [u8; 5] = *b"\0SKIX";
-const RECORD_LEN: usize = 27;
+pub(crate) const RECORD_LEN: usize = 27;
 const VERSION: u8 = 1;
 const ALLOW_LIST: u8 = 1;
 const COUNTERS: u8 = 2;

@@ -2,6 +2,7 @@
 
 pub(crate) mod counters;
 mod display;
+mod prometheus;
 
 use std::path::PathBuf;
 

@@ -197,6 +197,33 @@ fn a_filter_miss_does_not_skip_a_range_tombstone() {
 }
 
 #[test]
+fn every_setting_at_its_limits_survives_a_flush_and_a_compaction() {
+    let sizes = [
+        "auto:1",
+        "auto:32",
+        "bloom:1",
+        "bloom:40",
+        "compact:1",
+        "compact:32",
+        "stock:1",
+        "stock:40",
+    ];
+    let rates = ["bloom:99.9%", "bloom:0.0001%", "compact:99.9%", "compact:0.0001%"];
+    for setting in sizes.into_iter().chain(rates) {
+        let (folder, mut options) = (folder(), options());
+        let filters = install(&mut options, &config(setting)).unwrap();
+        let db = DB::open(&options, &folder).unwrap();
+        flush_keys(&db, 0..1001);
+        flush_keys(&db, 500..501);
+        check_keys(1000, plain(&db));
+        db.compact_range::<&str, &str>(None, None);
+        check_keys(1000, plain(&db));
+        let total = filters.stats().total;
+        assert!(total.reads_skipped > 500 && total.unusable_tables == 0, "{setting}: {total:?}");
+    }
+}
+
+#[test]
 fn single_and_batch_reads_hash_the_key_without_its_timestamp() {
     fn bare(key: &[u8], stamped: bool) -> &[u8] {
         &key[..key.len() - if stamped { 8 } else { 0 }]

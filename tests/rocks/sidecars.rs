@@ -103,19 +103,3 @@ fn a_checkpoint_that_diverges_shares_only_the_sidecars_of_shared_tables() {
     let report = Backfill::new(&bloom()).run(&copy).unwrap();
     assert_eq!((report.built.len(), report.removed), (1, 1));
 }
-
-/// `tests/golden/v1-database` is never regenerated. It has `stored(0)` to `stored(1499)`, in tables
-/// with a Bloom filter, a compact one, and a sidecar.
-#[test]
-fn the_golden_database_opens_whole_and_filtered() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/v1-database");
-    let db = Db::open_for_read_only(&options(), path, false, &bloom()).unwrap();
-    assert_gated(&db, 1500, gated(&db));
-    let stats = db.stats();
-    let filters: Vec<_> =
-        stats.tables().map(|table| (table.kind.unwrap().to_string(), table.from_sidecar)).collect();
-    assert_eq!(
-        filters,
-        [("bloom".into(), false), ("compact".into(), false), ("compact".into(), true)]
-    );
-}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skipstone::{Filter, FilterBuilder};
 use slatedb::bytes::Bytes;
-use slatedb::object_store::{ObjectStore, memory::InMemory};
+use slatedb::object_store::{ObjectStore, ObjectStoreExt, memory::InMemory};
 use slatedb::{FilterPolicy, FilterQuery, PrefixExtractor, PrefixTarget};
 
 use crate::*;
@@ -103,6 +103,30 @@ async fn prefix_scans_skip_tables_and_a_new_extractor_loses_nothing() {
         );
         db.close().await.unwrap();
     }
+}
+
+/// `tests/golden/v1-slatedb` is never regenerated. It has the even rows of 50 keys, up to the 40th.
+#[tokio::test]
+async fn the_golden_database_opens_whole_and_filtered() {
+    let (golden, store) =
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1-slatedb"), memory());
+    for folder in ["manifest", "compacted"] {
+        for file in std::fs::read_dir(format!("{golden}/{folder}")).unwrap().map(Result::unwrap) {
+            let name = format!("db/{folder}/{}", file.file_name().display());
+            store.put(&name.into(), std::fs::read(file.path()).unwrap().into()).await.unwrap();
+        }
+    }
+    let filters = ours("auto:10").with_prefix_extractor(Arc::new(FirstBytes(9, "nine")));
+    let db = open(&store, filters.policies()).await;
+    for row in (0..=40).step_by(2) {
+        check_keys(&db, row * 50..row * 50 + 50).await;
+        for (row, is_stored) in [(row, true), (row + 1, false)] {
+            let mut scan = db.scan_prefix(&stored(row * 50)[..9], ..).await.unwrap();
+            assert_eq!(scan.next().await.unwrap().is_some(), is_stored);
+        }
+    }
+    let total = filters.stats().total;
+    assert!(total.reads_skipped > 1000 && total.prefix_seeks_skipped > 15, "{total:?}");
 }
 
 /// Writes this block under our name, whatever the keys are.

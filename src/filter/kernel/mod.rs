@@ -65,7 +65,8 @@ enum InstructionSet {
 }
 
 /// A set of vector instructions that this CPU has. Every kernel writes the same bytes and gives the
-/// same answers, and the fastest is chosen unless another is asked for.
+/// same answers, and the fastest is chosen unless another is asked for. This is public only for the
+/// tests and benchmarks, and is not part of the stable API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel(InstructionSet);
 

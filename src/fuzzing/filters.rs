@@ -1,0 +1,95 @@
+//! Filter blocks, ours and RocksDB's, and the files that hold filters.
+
+use std::ops::Range;
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use crate::filter::aligned::Block;
+use crate::filter::hash::KeyHash;
+use crate::format::sidecar::{Binding, RECORD_LEN};
+use crate::format::trailer::SEAL_LEN;
+use crate::rocks::filter_block::FilterBlock;
+use crate::standalone::saved;
+use crate::{BloomFilter, CountingFilter, Filter, GuavaFilter, Kernel};
+
+fn keys() -> Vec<[u8; 1]> {
+    (0..48).map(|key| [key]).collect()
+}
+
+/// Ends `bytes[..end]` with the right checksum of what comes before, from `start`, and a signature.
+fn repaired(bytes: &[u8], Range { start, end }: Range<usize>, signature: &[u8; 5]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    let covered = bytes.get_mut(start..end);
+    if let Some((body, seal)) = covered.and_then(<[u8]>::split_last_chunk_mut::<SEAL_LEN>) {
+        LittleEndian::write_u32(seal, crc32fast::hash(body));
+        seal[4..].copy_from_slice(signature);
+    }
+    bytes
+}
+
+/// A block from a table, as it is and with its checksum repaired.
+pub fn block(bytes: &[u8]) -> bool {
+    use_block(bytes) | use_block(&repaired(bytes, 0..bytes.len(), b"\0SKIP"))
+}
+
+fn use_block(bytes: &[u8]) -> bool {
+    let Ok(block) = FilterBlock::parse(Block::Borrowed(bytes)) else { return false };
+    let keys = keys();
+    for key in &keys {
+        std::hint::black_box((block.ask_key(key, KeyHash::of(key)), block.ask_prefix(key)));
+    }
+    let Some(filter) = block.ours() else { return block.expected_fp_rate(100).is_finite() };
+    assert!((0.0..=1.0).contains(&filter.expected_fp_rate()));
+
+    let expected: Vec<_> = keys.iter().map(|key| filter.may_contain(key)).collect();
+    for kernel in Kernel::available() {
+        let (mut answers, again) = (vec![false; keys.len()], Filter::parse(bytes));
+        again.expect("it parsed before").with_kernel(kernel).may_contain_each(&keys, &mut answers);
+        assert_eq!(answers, expected);
+    }
+    for steps in [1, 40] {
+        let smaller = filter.shrunk(steps);
+        assert!(
+            keys.iter().zip(&expected).all(|(key, &passed)| smaller.may_contain(key) || !passed)
+        );
+    }
+    true
+}
+
+/// A standalone filter of any kind, or a sidecar's record, as it is and with its checksums repaired.
+pub fn file(bytes: &[u8]) -> bool {
+    let mut accepted = use_file(bytes);
+    if let Some((_, record)) = bytes.split_last_chunk::<{ saved::RECORD_LEN }>() {
+        let block_len = LittleEndian::read_u64(record) as usize;
+        let inner = repaired(bytes, 0..block_len, b"\0SKIP");
+        let outer = block_len.saturating_sub(SEAL_LEN)..bytes.len();
+        accepted |= use_file(&repaired(&inner, outer, b"\0SKIX"));
+    }
+    let record = bytes.len().saturating_sub(RECORD_LEN)..bytes.len();
+    accepted | use_file(&repaired(bytes, record, b"\0SIDE"))
+}
+
+fn use_file(bytes: &[u8]) -> bool {
+    const WRITTEN: &str = "a filter reads what it wrote";
+    let keys = keys();
+    let bloom = BloomFilter::from_bytes(bytes).map(|mut filter| {
+        std::hint::black_box((filter.estimated_count(), filter.estimated_fp_rate()));
+        keys.iter().for_each(|key| _ = filter.insert(key));
+        let again = BloomFilter::from_bytes(&filter.to_bytes()).expect(WRITTEN);
+        filter.union_with(&again).and(filter.intersect_with(&again)).expect("they have one shape");
+        assert!(keys.iter().all(|key| filter.may_contain(key)));
+    });
+    let counting = CountingFilter::from_bytes(bytes).map(|mut filter| {
+        keys.iter().for_each(|key| filter.insert(key));
+        let mut again = CountingFilter::from_bytes(&filter.to_bytes()).expect(WRITTEN);
+        assert!(keys.iter().all(|key| again.remove(key)));
+    });
+    let guava = GuavaFilter::from_bytes(bytes).map(|mut filter| {
+        assert_eq!(filter.to_bytes(), bytes);
+        std::hint::black_box(filter.estimated_count());
+        filter.insert("key");
+        assert!(filter.may_contain("key"));
+    });
+    let record = bytes.last_chunk().is_some_and(|record| Binding::unseal(record).is_ok());
+    record || bloom.or(counting).or(guava).is_ok()
+}
