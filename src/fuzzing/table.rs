@@ -1,22 +1,32 @@
 //! The reader that finds a table's filter and its partitions.
 
 use std::fs;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use rocksdb::{BlockBasedIndexType, BlockBasedOptions, ChecksumType, Options, SstFileWriter};
 
 use crate::filter::hash::KeyHash;
+use crate::rocks::filter_block::Answer;
 use crate::rocks::order::{BYTEWISE_NAME, Order};
 use crate::rocks::table_file::OpenTableFile;
 use crate::rocks::table_filter::TableFilter;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// With RocksDB's checksums off, every change reaches a parser.
-static TABLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+const KEYS: u32 = 300;
+
+struct Sample {
+    bytes: Vec<u8>,
+    /// RocksDB's own parsers trust what passed its checksums. With those off, only the filter changes.
+    changeable: Range<usize>,
+    /// Whether some checksum, RocksDB's or ours, covers the filter.
+    checked: bool,
+}
+
+static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     let settings = ["bloom:10", "compact:10", "stock:10"].into_iter();
-    let kinds =
-        settings.flat_map(|setting| [(setting, false, 7), (setting, true, 7), (setting, true, 3)]);
+    let kinds = settings.flat_map(|setting| (0..4).map(move |n| (setting, n & 1 != 0, n & 2 != 0)));
     kinds.map(write_table).collect::<Outcome<_>>().expect("cannot write the tables to change")
 });
 
@@ -24,10 +34,11 @@ fn key(index: u32) -> String {
     format!("key{index:04}")
 }
 
-fn write_table((setting, partitioned, format_version): (&str, bool, i32)) -> Outcome<Vec<u8>> {
+fn write_table((setting, partitioned, checksums): (&str, bool, bool)) -> Outcome<Sample> {
     let (mut table, mut options) = (BlockBasedOptions::default(), Options::default());
-    table.set_checksum_type(ChecksumType::NoChecksum);
-    table.set_format_version(format_version);
+    if !checksums {
+        table.set_checksum_type(ChecksumType::NoChecksum);
+    }
     if partitioned {
         table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
         table.set_partition_filters(true);
@@ -38,18 +49,25 @@ fn write_table((setting, partitioned, format_version): (&str, bool, i32)) -> Out
     crate::install(&mut options, &setting.parse()?)?;
     let (file, mut writer) = (tempfile::NamedTempFile::new()?, SstFileWriter::create(&options));
     writer.open(file.path())?;
-    (0..300).try_for_each(|index| writer.put(key(index), ""))?;
+    (0..KEYS).try_for_each(|index| writer.put(key(index), ""))?;
     writer.finish()?;
-    Ok(fs::read(file)?)
+
+    let parts = OpenTableFile::at(file.path()).and_then(|table| table.filter_parts());
+    let (parts, bytes) = (parts.map_err(|cause| cause.to_string())?, fs::read(file)?);
+    let (first, last) = (parts[0].place, parts[parts.len() - 1].place);
+    let end = if checksums { bytes.len() } else { (last.offset + last.len) as usize };
+    let checked = checksums || setting != "stock:10";
+    Ok(Sample { bytes, changeable: first.offset as usize..end, checked })
 }
 
-/// The first byte picks a table. Each three after it give a place, from its end, and bits to flip.
+/// The first byte picks a table. Each three after it give a place, and bits to flip.
 pub fn table(bytes: &[u8]) -> bool {
     let Some((&choice, changes)) = bytes.split_first() else { return false };
-    let mut table = TABLES[usize::from(choice) % TABLES.len()].clone();
+    let sample = &SAMPLES[usize::from(choice) % SAMPLES.len()];
+    let mut table = sample.bytes.clone();
+    let changeable = &mut table[sample.changeable.clone()];
     for &[low, high, bits] in changes.as_chunks().0 {
-        let place = table.len() - 1 - usize::from(u16::from_le_bytes([low, high])) % table.len();
-        table[place] ^= bits;
+        changeable[usize::from(u16::from_le_bytes([low, high])) % changeable.len()] ^= bits;
     }
     let file =
         tempfile::NamedTempFile::new().and_then(|file| fs::write(&file, table).map(|()| file));
@@ -58,8 +76,9 @@ pub fn table(bytes: &[u8]) -> bool {
     std::hint::black_box(table.binding());
     let Ok(filter) = TableFilter::read(&table) else { return false };
     let order = || Order::named(BYTEWISE_NAME).expect("it is built in");
-    for key in (0..320).step_by(7).map(key) {
-        std::hint::black_box(filter.ask_key(key.as_bytes(), KeyHash::of(&key), order));
+    for key in (0..KEYS).step_by(7).map(key) {
+        let answer = filter.ask_key(key.as_bytes(), KeyHash::of(&key), order);
+        assert!(answer != Answer::Absent || !sample.checked, "lost {key}");
     }
     filter.expected_fp_rate().is_finite()
 }

@@ -81,8 +81,8 @@ impl TableFacts<'_> {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct BlockPlace {
-    offset: u64,
-    len: u64,
+    pub(crate) offset: u64,
+    pub(crate) len: u64,
 }
 
 /// A whole filter, or one partition.

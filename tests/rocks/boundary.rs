@@ -97,8 +97,6 @@ fn our_threads() -> usize {
 #[test]
 fn valgrind_finds_no_bad_access_and_no_leak() {
     let Some(rounds) = trial::job() else {
-        let suppressions =
-            concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/tests/rocks/valgrind.supp");
         let valgrind = [
             "valgrind",
             "--error-exitcode=99",
@@ -106,7 +104,6 @@ fn valgrind_finds_no_bad_access_and_no_leak() {
             "--leak-check=full",
             "--errors-for-leak-kinds=definite,indirect",
             "--show-leak-kinds=definite,indirect",
-            suppressions,
         ];
         return drop(trial::output_of_child(&valgrind, trial::length("16", "1000")));
     };

@@ -52,7 +52,10 @@ Status TableFile::FindFilter() {
       {BlockBasedTable::kFullFilterBlockPrefix, FilterForm::kWhole},
       {BlockBasedTable::kPartitionedFilterBlockPrefix, FilterForm::kPartitioned},
       {BlockBasedTable::kObsoleteFilterBlockPrefix, FilterForm::kObsolete}};
+  // A walk checks each entry against the block's size, which a seek does not.
+  std::string properties_place;
   for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
+    if (entry->key() == kPropertiesBlockName) properties_place = entry->value().ToString();
     for (const auto& [prefix, form] : forms) {
       if (!entry->key().starts_with(prefix)) continue;
       Slice encoded = entry->value();
@@ -66,7 +69,9 @@ Status TableFile::FindFilter() {
   if (!entry->status().ok() || properties) return entry->status();
 
   BlockHandle handle;
-  status = FindMetaBlock(entry.get(), kPropertiesBlockName, &handle);
+  if (properties_place.empty()) return Status::Corruption("the table has no properties");
+  Slice place(properties_place);
+  status = handle.DecodeFrom(&place);
   if (status.ok()) status = CheckBounds(handle);
   if (!status.ok()) return status;
   std::unique_ptr<TableProperties> read;
