@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = skipstone::fuzzing::block(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    skipstone::fuzzing::block(bytes);
+});

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = skipstone::fuzzing::table(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    skipstone::fuzzing::table(bytes);
+});

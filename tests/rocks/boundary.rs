@@ -59,7 +59,7 @@ fn open_use_and_close(round: u32, path: &Path, cache: &Cache) -> u64 {
         return gate_stats(&db).rejected;
     }
     let filters = install(&mut options, &config).unwrap();
-    if round % 2 == 0 {
+    if round.is_multiple_of(2) {
         let db = DB::open(&options, path).unwrap();
         drop((options, config));
         work(&db, &plain(&db));

@@ -30,7 +30,7 @@ fn indices(step: u32) -> impl Iterator<Item = u32> {
 
 fn small_tables(step: u32) -> Options {
     let mut options =
-        uncompacted(if step % 3 == 0 { options_with(partitioned) } else { options() });
+        uncompacted(if step.is_multiple_of(3) { options_with(partitioned) } else { options() });
     options.set_target_file_size_base(64 << 10);
     options
 }
