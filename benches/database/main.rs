@@ -71,6 +71,7 @@ fn main() {
     section("advise", true, &tools::advice);
     section("inspect", true, &tools::inspection);
     section("backfill", true, &backfill::against_compaction);
+    section("one-table", false, &memory::one_huge_table);
     section("100m", false, &|| {
         let workload = Workload {
             keys: 100_000_000,

@@ -1,12 +1,13 @@
-//! A memory limit, beside the best that stock RocksDB does in the same memory.
+//! Filter memory: under a limit, beside the best that stock RocksDB does in it, and while building.
 
 use std::path::Path;
 use std::process::Command;
 
+use rocksdb::{Options, SstFileWriter};
 use skipstone::{Config, MemoryLimit};
 
 use crate::lookups::speed;
-use crate::store::{Contender, Filtering, STANDARD, stock};
+use crate::store::{Contender, Filtering, STANDARD, scratch_root, stock};
 use crate::timing::{absent_keys, process_memory};
 
 /// Set in a process that only opens a database, and reports its own memory.
@@ -66,4 +67,18 @@ pub fn report_own_memory(request: &str) {
     limit.set(later.parse().unwrap());
     assert_eq!(store.get(&absent_keys(2000)), 0);
     println!("{} {}", limit.used(), process_memory("RssAnon"));
+}
+
+/// The peak is the process's, so run this section alone. The smaller build goes first.
+pub fn one_huge_table() {
+    for setting in ["bloom:10", "compact:10"] {
+        let mut options = Options::default();
+        skipstone::install(&mut options, &setting.parse().unwrap()).unwrap();
+        let file = tempfile::NamedTempFile::new_in(scratch_root()).unwrap();
+        let mut writer = SstFileWriter::create(&options);
+        writer.open(file.path()).unwrap();
+        (0..100_000_000u64).for_each(|index| writer.put(index.to_be_bytes(), "").unwrap());
+        writer.finish().unwrap();
+        println!("`{setting}`, 100 million keys: {:.2} GB", process_memory("VmHWM") / 1e9);
+    }
 }
