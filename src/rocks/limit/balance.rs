@@ -15,13 +15,16 @@ use crate::rocks::table_filter::TableFilter;
 /// One part in this many of the limit is kept free, for new tables and for old copies on their way out.
 const RESERVE: usize = 32;
 
+/// Trimming walks the whole process's heap, so it waits until one part in this many has been freed.
+const SLACK: usize = 8;
+
 /// A reader holds an old copy for as long as one batch of lookups takes.
 const PATIENCE: Duration = Duration::from_millis(200);
 const PAUSE: Duration = Duration::from_millis(1);
 
 impl MemoryLimit {
     pub(crate) fn balance(&self) {
-        let _alone = lock(&self.0.balancing);
+        let mut untrimmed = lock(&self.0.balancing);
         self.0.disturbed.store(false, Ordering::Release);
         let mut registries = Registry::all();
         registries.retain(|registry| {
@@ -67,7 +70,7 @@ impl MemoryLimit {
                 let old = table.filter.load_full();
                 table.resize(target);
                 if old.as_ref().map(Arc::as_ptr) != table.filter.load().as_ref().map(Arc::as_ptr) {
-                    retired.add(old);
+                    *untrimmed += retired.add(old);
                 }
                 if retired.bytes > reserve {
                     retired.free();
@@ -75,6 +78,21 @@ impl MemoryLimit {
             }
         }
         retired.free();
+        if *untrimmed > self.bytes() / SLACK {
+            *untrimmed = 0;
+            return_freed_memory();
+        }
+    }
+}
+
+/// glibc keeps the holes that freed filters leave in its heap, unless it is asked not to.
+fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }
 
@@ -86,9 +104,12 @@ struct Retired<'a> {
 }
 
 impl Retired<'_> {
-    fn add(&mut self, filter: Option<Arc<TableFilter>>) {
-        self.bytes += filter.as_ref().map_or(0, |filter| filter.memory_bytes());
+    /// Returns the filter's size.
+    fn add(&mut self, filter: Option<Arc<TableFilter>>) -> usize {
+        let bytes = filter.as_ref().map_or(0, |filter| filter.memory_bytes());
+        self.bytes += bytes;
         self.copies.push(filter.as_ref().map_or_else(Weak::new, Arc::downgrade));
+        bytes
     }
 
     fn free(&mut self) {

@@ -30,7 +30,8 @@ struct Shared {
     charged: bool,
     /// Whether tables have come or gone since the last balancing.
     disturbed: AtomicBool,
-    balancing: Mutex<()>,
+    /// Held while balancing. Counts the bytes freed since the heap was last trimmed.
+    balancing: Mutex<usize>,
     reading: Mutex<()>,
 }
 
@@ -49,11 +50,8 @@ impl MemoryLimit {
     /// Changes the limit, and returns once the filters have shrunk or grown to suit it. Growing
     /// reads them from disk, on this thread.
     pub fn set(&self, bytes: usize) {
-        let before = self.0.bytes.swap(bytes, Ordering::Relaxed);
+        self.0.bytes.store(bytes, Ordering::Relaxed);
         self.balance();
-        if bytes < before {
-            return_freed_memory();
-        }
     }
 
     /// The limit.
@@ -81,17 +79,6 @@ impl MemoryLimit {
         if self.0.disturbed.load(Ordering::Acquire) {
             self.balance();
         }
-    }
-}
-
-/// glibc keeps the holes that freed filters leave in its heap, unless it is asked not to.
-fn return_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    {
-        unsafe extern "C" {
-            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
     }
 }
 
