@@ -191,6 +191,19 @@ fn what_is_no_table_or_database_gets_one_line() {
 }
 
 #[test]
+fn damaged_properties_are_refused_before_rocksdb_parses_them() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt");
+    let mut table = fs::read(&shell.tables("db")[0]).unwrap();
+    let first_key = b"rocksdb.block.based.table.";
+    let entry = table.windows(first_key.len()).position(|bytes| bytes == first_key).unwrap() - 3;
+    // The lengths of the key and the value add up to zero, in 32 bits.
+    table[entry..][..7].copy_from_slice(&[0, 0xff, 0xff, 0xff, 0xff, 0x0f, 1]);
+    shell.write("bad.sst", table);
+    shell.refuses("inspect bad.sst", &["bad.sst", "metadata is malformed"]);
+}
+
+#[test]
 fn every_command_has_completions_and_examples() {
     let shell = Shell::new();
     shell.write("completions.bash", shell.run("completions bash"));

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "meta_block.h"
 #include "policy.h"
 #include "rocksdb/unique_id.h"
 #include "table/block_based/reader_common.h"
@@ -44,6 +45,7 @@ Status TableFile::OpenAt(const std::string& path) {
 Status TableFile::FindFilter() {
   BlockContents contents;
   Status status = ReadBlock(footer.metaindex_handle(), &contents);
+  if (status.ok()) status = CheckMetaBlock(contents.data);
   if (!status.ok()) return status;
   Block metaindex(std::move(contents));
   const std::unique_ptr<MetaBlockIter> entry(metaindex.NewMetaIterator());
@@ -52,7 +54,7 @@ Status TableFile::FindFilter() {
       {BlockBasedTable::kFullFilterBlockPrefix, FilterForm::kWhole},
       {BlockBasedTable::kPartitionedFilterBlockPrefix, FilterForm::kPartitioned},
       {BlockBasedTable::kObsoleteFilterBlockPrefix, FilterForm::kObsolete}};
-  // A walk checks each entry against the block's size, which a seek does not.
+  // A seek would trust the later restart points, which have not been checked.
   std::string properties_place;
   for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
     if (entry->key() == kPropertiesBlockName) properties_place = entry->value().ToString();
@@ -67,12 +69,20 @@ Status TableFile::FindFilter() {
     }
   }
   if (!entry->status().ok() || properties) return entry->status();
-
-  BlockHandle handle;
   if (properties_place.empty()) return Status::Corruption("the table has no properties");
-  Slice place(properties_place);
-  status = handle.DecodeFrom(&place);
+  return ReadProperties(properties_place);
+}
+
+Status TableFile::ReadProperties(Slice place) {
+  BlockHandle handle;
+  Status status = handle.DecodeFrom(&place);
   if (status.ok()) status = CheckBounds(handle);
+  if (!status.ok()) return status;
+  // An ingest may rewrite one property and not the checksum. RocksDB allows for that by parsing this
+  // block before it checks it, so the checksum is left to RocksDB, and the parse made safe first.
+  BlockContents contents;
+  status = ReadBlock(handle, &contents);
+  if (status.ok() || status.IsCorruption()) status = CheckMetaBlock(contents.data);
   if (!status.ok()) return status;
   std::unique_ptr<TableProperties> read;
   status = ReadTablePropertiesHelper(ReadOptions(), handle, reader, nullptr, footer,

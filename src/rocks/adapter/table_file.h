@@ -68,6 +68,7 @@ class TableFile {
  private:
   Status OpenAt(const std::string& path);
   Status FindFilter();
+  Status ReadProperties(Slice place);
 
   std::unique_ptr<RandomAccessFileReader> owned_reader_;
 };
