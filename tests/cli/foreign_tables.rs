@@ -117,15 +117,14 @@ fn debians_ldb_writes_tables_that_are_read() {
 fn a_table_whose_properties_an_ingest_rewrote_is_read() {
     let shell = Shell::new();
     let options = options("format_version=5;filter_policy=bloomfilter:10", "");
-    let (mut writer, mut keys) = (SstFileWriter::create(&options), stored_keys(&shell));
-    keys.sort();
+    let (mut writer, keys) = (SstFileWriter::create(&options), stored_keys(&shell));
     writer.open(shell.path("outside.sst")).unwrap();
     keys.iter().for_each(|key| writer.put(key, "value").unwrap());
     writer.finish().unwrap();
     // An overlap makes the ingest give the table a sequence number.
     shell.tool(&format!("ldb --db=db --create_if_missing put {} old", keys[0]));
     shell.tool("ldb --db=db ingest_extern_sst outside.sst --write_global_seqno=true");
-    let ingested = shell.tables("db").into_iter().max().unwrap();
+    let ingested = shell.tables("db").pop().unwrap();
     let rewritten = std::fs::read(ingested).unwrap();
     let original = std::fs::read(shell.path("outside.sst")).unwrap();
     assert!(rewritten.len() == original.len() && rewritten != original);

@@ -100,7 +100,7 @@ impl Backfill {
     }
 
     /// How many tables to work on at once. The default is one a core, up to four. Each thread holds
-    /// about 17 bytes for every key of its table.
+    /// up to 24 bytes for every key of its table.
     #[must_use]
     pub fn threads(self, threads: NonZero<usize>) -> Self {
         Self { threads, ..self }
