@@ -11,7 +11,7 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
     use std::path::{Path, PathBuf};
     use std::{env, fs};
 
-    const ADAPTER: &str = "src/rocks/adapter";
+    const ADAPTER: &str = "src/rocks/sys";
     println!("cargo:rerun-if-changed={ADAPTER}");
     println!("cargo:rerun-if-env-changed=SKIPSTONE_DENY_WARNINGS");
 

@@ -59,10 +59,10 @@ pub use format::trailer::FormatError;
 pub use keys::{KeyJob, SetOperation, source::KeySource};
 #[cfg(feature = "rocksdb")]
 pub use rocks::{
-    backfill::{Backfill, BackfillReport, BackfillTable},
-    db::{ColumnFamilyDescriptor, Db},
-    install::{Filters, install},
-    limit::MemoryLimit,
+    binding::install::{Filters, install},
+    binding::{ColumnFamilyDescriptor, Db},
+    offline::backfill::{Backfill, BackfillReport, BackfillTable},
+    tables::limit::MemoryLimit,
 };
 #[cfg(feature = "slatedb")]
 pub use slate::SlateFilters;

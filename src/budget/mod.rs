@@ -1,4 +1,4 @@
 //! Where bits go, and where they are taken from. Pure arithmetic.
 
-pub(crate) mod squeeze;
+pub(crate) mod fit;
 pub(crate) mod tree;

@@ -37,7 +37,7 @@ impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
         let report =
-            self.scope.survey(&self.db, "backfilling", |survey| backfill.run_survey(survey))?;
+            self.scope.survey(&self.db, "backfilling", |survey| backfill.run_scan(survey))?;
         for BackfillTable { file, reason } in &report.failed {
             complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
         }

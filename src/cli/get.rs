@@ -9,7 +9,7 @@ use serde_json::json;
 use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
-use crate::rocks::saved_options;
+use crate::rocks::binding::saved_options;
 use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db};
 

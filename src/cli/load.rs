@@ -9,7 +9,7 @@ use serde_json::json;
 use super::output::Output;
 use super::{database, progress};
 use crate::keys::file::KeyFile;
-use crate::rocks::{manifest, saved_options};
+use crate::rocks::{binding::saved_options, offline::manifest};
 use crate::text::{count, shown, size};
 use crate::{ColumnFamilyDescriptor, Config, Db, KeySource};
 

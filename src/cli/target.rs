@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::progress;
 use crate::Error;
 use crate::inspect::subject::Subject;
-use crate::rocks::survey::Survey;
+use crate::rocks::offline::live_tables::LiveTableScan;
 
 #[derive(clap::Args)]
 pub(super) struct Target {
@@ -26,7 +26,7 @@ impl Target {
         if self.guava { Subject::guava(&self.path) } else { Subject::at(&self.path) }
     }
 
-    pub(super) fn survey<T>(&self, task: &str, work: impl FnOnce(Survey<'_>) -> T) -> T {
+    pub(super) fn survey<T>(&self, task: &str, work: impl FnOnce(LiveTableScan<'_>) -> T) -> T {
         self.scope.survey(&self.path, task, work)
     }
 }
@@ -48,14 +48,14 @@ impl Scope {
         &self,
         folder: &std::path::Path,
         task: &str,
-        work: impl FnOnce(Survey<'_>) -> T,
+        work: impl FnOnce(LiveTableScan<'_>) -> T,
     ) -> T {
         let bar = progress::bar(task, Some(1));
         let progress = |done: usize, all: usize| {
             bar.set_length(all as u64);
             bar.set_position(done as u64);
         };
-        let threads = self.threads.unwrap_or_else(Survey::usual_threads);
-        work(Survey { folder, family: self.cf.as_deref(), threads, progress: &progress })
+        let threads = self.threads.unwrap_or_else(LiveTableScan::usual_threads);
+        work(LiveTableScan { folder, family: self.cf.as_deref(), threads, progress: &progress })
     }
 }

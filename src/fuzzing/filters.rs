@@ -8,7 +8,7 @@ use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::sidecar::{Binding, RECORD_LEN};
 use crate::format::trailer::SEAL_LEN;
-use crate::rocks::filter_block::FilterBlock;
+use crate::rocks::sst::block::FilterBlock;
 use crate::standalone::saved;
 use crate::{BloomFilter, CountingFilter, Filter, GuavaFilter, Kernel};
 

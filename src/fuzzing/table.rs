@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use rocksdb::{BlockBasedIndexType, BlockBasedOptions, ChecksumType, Options, SstFileWriter};
 
 use crate::filter::hash::KeyHash;
-use crate::rocks::filter_block::Answer;
-use crate::rocks::order::{BYTEWISE_NAME, Order};
-use crate::rocks::table_file::OpenTableFile;
-use crate::rocks::table_filter::TableFilter;
+use crate::rocks::sst::block::Answer;
+use crate::rocks::sst::file::OpenTableFile;
+use crate::rocks::sst::filter::TableFilter;
+use crate::rocks::sst::order::{BYTEWISE_NAME, Order};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use crate::keys::file::KeyFile;
 use crate::keys::integers;
-use crate::rocks::prefix::Extractor;
+use crate::rocks::sst::prefix::Extractor;
 use crate::{Config, FilterBuilder};
 
 /// The bytes as each kind of text.

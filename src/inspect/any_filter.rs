@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
-use crate::rocks::filter_block::{Answer, FilterBlock};
-use crate::rocks::order::Order;
-use crate::rocks::table_filter::TableFilter;
+use crate::rocks::sst::block::{Answer, FilterBlock};
+use crate::rocks::sst::filter::TableFilter;
+use crate::rocks::sst::order::Order;
 use crate::stats::Unusable;
 
 pub(crate) enum AnyFilter {

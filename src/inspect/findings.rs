@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::report::{FamilyReport, TableReport};
-use crate::rocks::survey::Survey;
-use crate::rocks::{install, saved_options, sidecar};
+use crate::rocks::binding::{install, saved_options};
+use crate::rocks::offline::live_tables::LiveTableScan;
+use crate::rocks::sst::sidecar;
 use crate::stats::Unusable;
 use crate::text::percent;
 
@@ -89,7 +90,7 @@ pub(super) fn about_tables(tables: &[TableReport]) -> Vec<Finding> {
 }
 
 pub(super) fn about_database(
-    survey: Survey<'_>,
+    survey: LiveTableScan<'_>,
     families: &[FamilyReport],
     tables: &[TableReport],
 ) -> Vec<Finding> {

@@ -8,9 +8,9 @@ use super::any_filter::AnyFilter;
 use super::subject::{Chosen, Source};
 use crate::filter::hash::KeyHash;
 use crate::format::trailer::VERSION;
-use crate::rocks::filter_block::{Answer, FilterBlock};
-use crate::rocks::table_file::{FilterForm, TableFile};
-use crate::rocks::table_filter::TableFilter;
+use crate::rocks::sst::block::{Answer, FilterBlock};
+use crate::rocks::sst::file::{FilterForm, TableFile};
+use crate::rocks::sst::filter::TableFilter;
 use crate::stats::Unusable;
 use crate::text::{lossy_path, optional_text};
 

@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::any_filter::AnyFilter;
 use super::subject::{Chosen, Subject};
 use crate::error::Error;
-use crate::rocks::filter_block::Answer;
-use crate::rocks::manifest::{LiveFamily, LiveTable};
-use crate::rocks::order::Order;
-use crate::rocks::survey::Survey;
-use crate::rocks::table_file::{OpenTableFile, TableFile};
+use crate::rocks::offline::live_tables::LiveTableScan;
+use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
+use crate::rocks::sst::block::Answer;
+use crate::rocks::sst::file::{OpenTableFile, TableFile};
+use crate::rocks::sst::order::Order;
 use crate::stats::Unusable;
 use crate::text::{lossy_path, shown};
 
@@ -58,7 +58,7 @@ struct Asked {
 /// what `survey.folder` holds.
 pub(crate) fn probe(
     subject: &Subject,
-    survey: Survey<'_>,
+    survey: LiveTableScan<'_>,
     questions: &[Question],
 ) -> Result<(Vec<Reply>, Vec<String>), Error> {
     let mut sorted = Vec::from_iter(0..questions.len());
@@ -116,7 +116,7 @@ impl Batch<'_> {
     fn ask_slate(
         &self,
         database: &crate::slate::database::SlateDatabase,
-        survey: Survey<'_>,
+        survey: LiveTableScan<'_>,
     ) -> Result<Vec<Asked>, Error> {
         let surveyed = super::slate::survey(database, survey, |family, live, table| {
             self.ask_within(family, live, |within| {
@@ -131,7 +131,7 @@ impl Batch<'_> {
         Ok(asked.chain([Asked { warnings, ..Asked::default() }]).collect())
     }
 
-    fn ask_database(&self, survey: Survey<'_>) -> Result<Vec<Asked>, Error> {
+    fn ask_database(&self, survey: LiveTableScan<'_>) -> Result<Vec<Asked>, Error> {
         let ask = |family: &LiveFamily, table: &LiveTable| {
             self.ask_within(family, table, |within| match OpenTableFile::at(&table.path) {
                 Ok(file) => self.ask_table(&table.path, &file, within),

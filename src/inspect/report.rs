@@ -10,10 +10,10 @@ pub(crate) use super::findings::Finding;
 pub(crate) use super::measure::{FilterReport, TableReport};
 use super::subject::Subject;
 use crate::error::Error;
-use crate::rocks::key_space;
-use crate::rocks::manifest::{LiveFamily, LiveTable};
-use crate::rocks::survey::{Survey, Surveyed};
-use crate::rocks::table_file::OpenTableFile;
+use crate::rocks::offline::key_space;
+use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
+use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
+use crate::rocks::sst::file::OpenTableFile;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -79,7 +79,7 @@ impl Sum {
 
 impl Report {
     /// `subject` is what `survey.folder` holds.
-    pub(crate) fn of(subject: &Subject, survey: Survey<'_>) -> Result<Self, Error> {
+    pub(crate) fn of(subject: &Subject, survey: LiveTableScan<'_>) -> Result<Self, Error> {
         let path = survey.folder;
         let table = match subject {
             #[cfg(feature = "slatedb")]
@@ -97,7 +97,7 @@ impl Report {
         })
     }
 
-    pub(crate) fn of_database(survey: Survey<'_>) -> Result<Self, Error> {
+    pub(crate) fn of_database(survey: LiveTableScan<'_>) -> Result<Self, Error> {
         let mut report = Self::of_families(survey.run(describe)?);
         report.findings.extend(findings::about_database(
             survey,
@@ -107,9 +107,9 @@ impl Report {
         Ok(report)
     }
 
-    pub(super) fn of_families(families: Vec<Surveyed<TableReport>>) -> Self {
+    pub(super) fn of_families(families: Vec<ScannedFamily<TableReport>>) -> Self {
         let (mut tables, mut column_families) = (Vec::new(), Vec::new());
-        for Surveyed { family, tables: surveyed } in families {
+        for ScannedFamily { family, tables: surveyed } in families {
             let sized: Vec<_> =
                 surveyed.iter().map(|(live, report)| (live, report.entries)).collect();
             let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());

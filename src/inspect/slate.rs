@@ -11,9 +11,9 @@ use super::subject::Source;
 use super::verify::Verdict;
 use crate::error::Error;
 use crate::format::filter::Filter;
-use crate::rocks::manifest::{LiveFamily, LiveTable};
-use crate::rocks::order::BYTEWISE_NAME;
-use crate::rocks::survey::{Survey, Surveyed};
+use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
+use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
+use crate::rocks::sst::order::BYTEWISE_NAME;
 use crate::slate::database::{SlateBlock, SlateDatabase, SlateTable};
 use crate::stats::Unusable;
 use crate::text::escaped;
@@ -23,9 +23,9 @@ const REMEDY: &str = "Register Skipstone's policies with the writer and every co
 /// Visits each table, with its range in the form that RocksDB's tables have.
 pub(super) fn survey<T>(
     database: &SlateDatabase,
-    survey: Survey<'_>,
+    survey: LiveTableScan<'_>,
     mut visit: impl FnMut(&LiveFamily, &LiveTable, &SlateTable) -> T,
-) -> Result<Vec<Surveyed<T>>, Error> {
+) -> Result<Vec<ScannedFamily<T>>, Error> {
     let mut trees = database.trees();
     trees.retain(|(name, _)| survey.family.is_none_or(|wanted| wanted == name));
     if let (Some(wanted), true) = (survey.family, trees.is_empty()) {
@@ -50,7 +50,7 @@ pub(super) fn survey<T>(
             database.check_reachable().map(|()| (live, result))
         };
         let tables = tables.iter().enumerate().map(visit_table).collect::<Result<_, _>>()?;
-        Ok(Surveyed { family, tables })
+        Ok(ScannedFamily { family, tables })
     };
     trees.into_iter().map(visit_tree).collect()
 }
@@ -90,7 +90,7 @@ pub(super) fn filter(
     }
 }
 
-pub(super) fn report(database: &SlateDatabase, scope: Survey<'_>) -> Result<Report, Error> {
+pub(super) fn report(database: &SlateDatabase, scope: LiveTableScan<'_>) -> Result<Report, Error> {
     let describe = |_: &LiveFamily, _: &LiveTable, table: &SlateTable| {
         let file = table.path.clone();
         let entries = match database.entries(table) {
@@ -122,7 +122,7 @@ pub(super) fn report(database: &SlateDatabase, scope: Survey<'_>) -> Result<Repo
 
 pub(super) fn verify(
     database: &SlateDatabase,
-    scope: Survey<'_>,
+    scope: LiveTableScan<'_>,
     deep: bool,
 ) -> Result<Verdict, Error> {
     let mut verdict = Verdict::default();

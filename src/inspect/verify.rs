@@ -9,13 +9,13 @@ use super::any_filter::AnyFilter;
 use super::subject::Subject;
 use crate::error::Error;
 use crate::filter::hash::KeyHash;
-use crate::rocks::filter_block::{Answer, FilterBlock};
-use crate::rocks::order::Order;
-use crate::rocks::prefix::Extractor;
-use crate::rocks::sidecar::{self, Sidecar};
-use crate::rocks::survey::Survey;
-use crate::rocks::table_file::{OpenTableFile, TableFile};
-use crate::rocks::table_filter::TableFilter;
+use crate::rocks::offline::live_tables::LiveTableScan;
+use crate::rocks::sst::block::{Answer, FilterBlock};
+use crate::rocks::sst::file::{OpenTableFile, TableFile};
+use crate::rocks::sst::filter::TableFilter;
+use crate::rocks::sst::order::Order;
+use crate::rocks::sst::prefix::Extractor;
+use crate::rocks::sst::sidecar::{self, Sidecar};
 use crate::stats::Unusable;
 use crate::text::{escaped, lossy_path};
 
@@ -39,7 +39,11 @@ pub(crate) struct Verdict {
 }
 
 /// `subject` is what `survey.folder` holds.
-pub(crate) fn verify(subject: &Subject, survey: Survey<'_>, deep: bool) -> Result<Verdict, Error> {
+pub(crate) fn verify(
+    subject: &Subject,
+    survey: LiveTableScan<'_>,
+    deep: bool,
+) -> Result<Verdict, Error> {
     let (path, mut verdict) = (survey.folder, Verdict::default());
     match subject {
         #[cfg(feature = "slatedb")]

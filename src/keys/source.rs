@@ -116,7 +116,7 @@ fn scan(
     visit: &mut dyn FnMut(&[u8]) -> Result<(), Halt>,
 ) -> Result<(), Halt> {
     let cannot_read = |cause: rocksdb::Error| Error::unreadable(path, cause);
-    use crate::rocks::saved_options::{for_reading, open_beside_writer};
+    use crate::rocks::binding::saved_options::{for_reading, open_beside_writer};
     // Open tables outlast a live writer's compactions. A scan needs no filter, and one index at a time.
     let lean = "max_open_files=-1;block_based_table_factory=\
                 {filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true}";

@@ -7,9 +7,9 @@ use super::index::{Span, TableIndex};
 use super::memtable::MemtableSource;
 use super::protocol::{Mirror, Version};
 use super::version::{FamilyHandle, HeldVersion};
-use crate::rocks::ffi::lock;
-use crate::rocks::registry::{Registry, Site, TableRef};
-use crate::rocks::table::Label;
+use crate::rocks::sys::lock;
+use crate::rocks::tables::catalog::{Registry, Site, TableRef};
+use crate::rocks::tables::table::Label;
 
 pub(super) type FamilyMirror = Mirror<Arc<TableIndex>>;
 

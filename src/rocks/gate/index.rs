@@ -8,11 +8,11 @@ use std::sync::Arc;
 use crate::filter::hash::KeyHash;
 use crate::filter::kernel::Lanes;
 use crate::filter::layout::Prober;
-use crate::rocks::fence::{Fence, Position};
-use crate::rocks::filter_block::Answer;
-use crate::rocks::order::Order;
-use crate::rocks::table::{Event, Table};
-use crate::rocks::table_filter::TableFilter;
+use crate::rocks::sst::block::Answer;
+use crate::rocks::sst::boundary_keys::{BoundaryKeys, Position};
+use crate::rocks::sst::filter::TableFilter;
+use crate::rocks::sst::order::Order;
+use crate::rocks::tables::table::{Event, Table};
 use crate::stats::counters::Stripe;
 
 /// The lists grow with the square of the number of tables that overlap. Past this many members, and
@@ -35,7 +35,7 @@ struct Entry {
 }
 
 pub(super) struct TableIndex {
-    fence: Fence,
+    fence: BoundaryKeys,
     order: Order,
     /// Segment `s` has the members from `starts[s]` up to `starts[s + 1]`.
     starts: Box<[u32]>,
@@ -55,7 +55,7 @@ impl TableIndex {
             spans.iter().flat_map(|span| [span.smallest, span.largest]).collect();
         bounds.sort_by(|a, b| order.compare(a, b));
         bounds.dedup_by(|a, b| order.compare(a, b).is_eq());
-        let fence = Fence::new(&bounds);
+        let fence = BoundaryKeys::new(&bounds);
         let segment_of = |key: &[u8]| segment(fence.locate(key, order));
         let covered: Vec<_> = spans
             .iter()

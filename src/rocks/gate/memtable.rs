@@ -8,7 +8,7 @@ use rocksdb::Options;
 
 use super::protocol::MemtableFilter;
 use crate::filter::hash::KeyHash;
-use crate::rocks::ffi::{Bytes, raw_options};
+use crate::rocks::sys::{Bytes, raw_options};
 
 /// A filter takes a 48th of its write buffer: 25 bits for each entry of 150 bytes.
 const BUFFER_BYTES_PER_WORD: usize = 48 * 8;

@@ -2,10 +2,10 @@
 
 mod family;
 mod index;
+pub(super) mod lookup;
 pub(super) mod memtable;
 mod protocol;
 mod publisher;
-pub(super) mod screen;
 mod sync;
 pub(super) mod version;
 
@@ -19,13 +19,13 @@ use arc_swap::ArcSwap;
 use rocksdb::{AsColumnFamilyRef, Options};
 
 use self::family::Family;
+use self::lookup::Tally;
 use self::memtable::MemtableSource;
 use self::publisher::{Publisher, Views};
-use self::screen::Tally;
 use self::version::{FamilyHandle, FamilyKey};
-use super::ffi::{lock, raw_options, shield};
-use super::registry::Registry;
 use crate::filter::kernel::Kernel;
+use crate::rocks::sys::{lock, raw_options, shield};
+use crate::rocks::tables::catalog::Registry;
 use crate::stats::counters::Counters;
 use crate::stats::{GateStats, Stats, StoodAside};
 

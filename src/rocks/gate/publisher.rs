@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 
 use super::family::{Family, FamilyMirror};
 use super::version::{FamilyHandle, FamilyKey};
-use crate::rocks::registry::Registry;
+use crate::rocks::tables::catalog::Registry;
 
 pub(super) struct View {
     key: usize,

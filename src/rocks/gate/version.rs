@@ -9,9 +9,9 @@ use std::sync::Arc;
 use rocksdb::AsColumnFamilyRef;
 
 use super::protocol::{MemtableFilter, Version};
-use crate::rocks::ffi::{Bytes, Text};
-use crate::rocks::order::Order;
-use crate::rocks::table_file::{OpenTableFile, TableFile};
+use crate::rocks::sst::file::{OpenTableFile, TableFile};
+use crate::rocks::sst::order::Order;
+use crate::rocks::sys::{Bytes, Text};
 use crate::stats::Unusable;
 
 /// Mirrors `ListedTable` in version.cc.

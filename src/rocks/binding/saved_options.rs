@@ -1,0 +1,92 @@
+//! The options that a database last ran with. The crate's `load_latest` hides them in descriptors.
+
+use std::ffi::c_void;
+use std::path::Path;
+
+use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
+
+use crate::error::Error;
+use crate::rocks::offline::manifest;
+use crate::rocks::sys::{Bytes, Text, raw_options};
+
+pub(crate) type Families = Vec<(String, Options)>;
+
+unsafe extern "C" {
+    fn sk_load_saved_options(
+        folder: Bytes<'_>,
+        sink: extern "C" fn(*mut c_void, Bytes<'_>) -> *mut c_void,
+        list: *mut c_void,
+        error: *mut c_void,
+    ) -> bool;
+}
+
+/// Each column family's name and options, or RocksDB's reason why they cannot be had. Comparators
+/// and merge operators that belong to the application are left at their defaults.
+pub(crate) fn load(folder: &Path) -> Result<Families, String> {
+    extern "C" fn push(list: *mut c_void, name: Bytes<'_>) -> *mut c_void {
+        let options = Options::default();
+        let raw = raw_options(&options);
+        // SAFETY: `list` is the vector below, which nothing else touches during the call.
+        unsafe { &mut *list.cast::<Families>() }.push((name.text(), options));
+        raw
+    }
+    crate::rocks::binding::install::check_version().map_err(|error| error.to_string())?;
+    let (mut families, mut error) = (Families::new(), Text::default());
+    // SAFETY: `push` expects this list, and both pointers outlive the call.
+    let loaded = unsafe {
+        sk_load_saved_options(
+            Bytes::of_path(folder),
+            push,
+            (&raw mut families).cast(),
+            error.place(),
+        )
+    };
+    if loaded { Ok(families) } else { Err(error.bytes().text()) }
+}
+
+/// Each live column family with its saved options, or the defaults if the database saved none.
+pub(crate) fn families(folder: &Path) -> Result<Families, Error> {
+    let live = manifest::read(folder)?;
+    let mut saved = match load(folder) {
+        Err(cause) if !cause.starts_with("NotFound") => {
+            return Err(Error::unreadable(folder, cause));
+        }
+        saved => saved.unwrap_or_default(),
+    };
+    let with_options = |name: String| match saved.iter().position(|(other, _)| *other == name) {
+        Some(place) => saved.swap_remove(place),
+        None => (name, Options::default()),
+    };
+    Ok(live.into_iter().map(|family| family.name).map(with_options).collect())
+}
+
+/// What it takes to open one column family for reading, with `changes` made to its options.
+pub(crate) fn for_reading(
+    folder: &Path,
+    family: &str,
+    changes: &str,
+) -> Result<(Options, Families), Error> {
+    let mut families = families(folder)?;
+    let names: Vec<_> = families.iter().map(|(name, _)| name.clone()).collect();
+    let Some((_, options)) = families.iter_mut().find(|(name, _)| name == family) else {
+        return Err(Error::unreadable(
+            folder,
+            format!("it has no column family {family:?}, only {names:?}"),
+        ));
+    };
+    *options = options
+        .get_options_from_string(changes)
+        .map_err(|cause| Error::unreadable(folder, cause))?;
+    let options = options.clone();
+    families.retain(|(name, _)| name == family || name == DEFAULT_COLUMN_FAMILY_NAME);
+    Ok((options, families))
+}
+
+/// A live writer may delete a table between our reading of its list and our opening of it.
+pub(crate) fn open_beside_writer<T, E: ToString>(open: impl Fn() -> Result<T, E>) -> Result<T, E> {
+    const ATTEMPTS: usize = 10;
+    let vanished = |outcome: &Result<T, E>| {
+        outcome.as_ref().is_err_and(|error| error.to_string().contains("No such file"))
+    };
+    (1..ATTEMPTS).fold(open(), |last, _| if vanished(&last) { open() } else { last })
+}

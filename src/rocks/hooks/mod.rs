@@ -1,0 +1,4 @@
+//! What RocksDB calls.
+
+mod policy;
+pub(super) mod shim;

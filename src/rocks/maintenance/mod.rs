@@ -1,0 +1,6 @@
+//! Background work.
+
+pub(super) mod backfill;
+mod balance;
+pub(super) mod sidecars;
+pub(super) mod workers;

@@ -1,0 +1,256 @@
+//! Giving existing tables filters without rewriting them.
+
+pub(crate) mod assess;
+pub(crate) mod build;
+
+use std::collections::HashSet;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use self::assess::{Assessment, Wanted};
+use self::build::Failure;
+use crate::budget::tree::{Held, Tree};
+use crate::config::Config;
+use crate::error::Error;
+use crate::rocks::offline::key_space;
+use crate::rocks::offline::live_tables::{LiveTableScan, Progress, ScannedFamily};
+use crate::rocks::sst::file::OpenTableFile;
+use crate::rocks::sst::sidecar::{self, Sidecar};
+
+/// Builds a sidecar filter for each live table whose own is missing, damaged, of prefixes only,
+/// partitioned, or more than twice as leaky as the [`Config`] asks. No table changes.
+///
+/// It works on the files, so the database may be closed, or open in this process or another. A
+/// running one takes up the sidecars within seconds. If it is stopped, the next run goes on from there.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let db = rocksdb::DB::open_default(&folder)?;
+/// db.put("apple", "red")?;
+/// db.flush()?;
+///
+/// let report = skipstone::Backfill::new(&skipstone::Config::default()).run(&folder)?;
+/// assert_eq!(report.built.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Backfill {
+    config: Config,
+    family: Option<String>,
+    threads: NonZero<usize>,
+    dry_run: bool,
+}
+
+/// What a [`Backfill`] did, or in a dry run what it would do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BackfillReport {
+    /// The tables that got a sidecar, each with why it needed one.
+    pub built: Vec<BackfillTable>,
+    /// The tables that needed one and could not have it, each with why not.
+    pub failed: Vec<BackfillTable>,
+    /// How many tables needed none.
+    pub unneeded: u64,
+    /// How many sidecars of dead tables were removed.
+    pub removed: u64,
+    /// The size of the tables that were read.
+    pub bytes_read: u64,
+    /// The size of the sidecars.
+    pub bytes_written: u64,
+    /// The reads that an absent key was expected to waste before.
+    pub wasted_reads_before: f64,
+    /// The same afterwards.
+    pub wasted_reads_after: f64,
+}
+
+/// One table in a [`BackfillReport`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackfillTable {
+    /// The table's file.
+    pub file: PathBuf,
+    /// The reason, in plain words.
+    pub reason: String,
+}
+
+struct Task {
+    table: BackfillTable,
+    wanted: Wanted,
+    assessment: Assessment,
+    /// The share of the database's absent keys that ask this table.
+    weight: f64,
+}
+
+impl Backfill {
+    /// A backfill of every column family, to the setting in `config`.
+    pub fn new(config: &Config) -> Self {
+        Self {
+            config: config.clone(),
+            family: None,
+            threads: LiveTableScan::usual_threads(),
+            dry_run: false,
+        }
+    }
+
+    /// Covers only this column family.
+    #[must_use]
+    pub fn column_family(self, name: impl Into<String>) -> Self {
+        Self { family: Some(name.into()), ..self }
+    }
+
+    /// How many tables to work on at once. The default is one a core, up to four. Each thread holds
+    /// up to 24 bytes for every key of its table.
+    #[must_use]
+    pub fn threads(self, threads: NonZero<usize>) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Only estimates the cost and the saving, and writes nothing.
+    #[must_use]
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Backfills the database in the directory `path`.
+    ///
+    /// # Errors
+    /// If that is no database, or a sidecar cannot be written. A table that cannot be read is no
+    /// error, and goes in [`BackfillReport::failed`].
+    pub fn run(&self, path: impl AsRef<Path>) -> Result<BackfillReport, Error> {
+        let (family, progress): (_, Progress<'_>) = (self.family.as_deref(), &|_, _| {});
+        self.run_scan(LiveTableScan {
+            folder: path.as_ref(),
+            family,
+            threads: self.threads,
+            progress,
+        })
+    }
+
+    pub(crate) fn run_scan(&self, survey: LiveTableScan<'_>) -> Result<BackfillReport, Error> {
+        let mut report = BackfillReport::default();
+        let mut tasks = self.plan(survey, &mut report)?;
+        tasks.sort_by(|a, b| {
+            (b.weight * b.assessment.rate).total_cmp(&(a.weight * a.assessment.rate))
+        });
+        if !self.dry_run {
+            report.removed = remove_dead(survey)?;
+        }
+
+        let halted = std::sync::OnceLock::new();
+        let carry_out = |&index: &usize| {
+            let Task { table, wanted, assessment, .. } = &tasks[index];
+            if self.dry_run || halted.get().is_some() {
+                return (index, Ok((assessment.keys as f64 * wanted.bits_per_key / 8.0) as u64));
+            }
+            let file =
+                OpenTableFile::at(&table.file).map_err(|failure| Failure::Table(failure.cause()));
+            let outcome =
+                match file.and_then(|file| build::build(&table.file, &file, *wanted, |_| true)) {
+                    Ok(bytes) => Ok(bytes),
+                    Err(Failure::Table(reason)) => Err(reason),
+                    Err(Failure::Write(error)) => Err(halted.get_or_init(|| error).to_string()),
+                };
+            (index, outcome)
+        };
+        let mut outcomes = survey.in_parallel(&Vec::from_iter(0..tasks.len()), carry_out);
+        if let Some(error) = halted.into_inner() {
+            return Err(error);
+        }
+        outcomes.sort_by_key(|(index, _)| *index);
+        for ((_, outcome), Task { table, wanted, assessment, weight }) in
+            outcomes.into_iter().zip(tasks)
+        {
+            match outcome {
+                Ok(bytes) => {
+                    report.bytes_read += assessment.file_bytes;
+                    report.bytes_written += bytes;
+                    report.wasted_reads_after += weight * wanted.rate();
+                    report.built.push(table);
+                }
+                // Compaction took it away.
+                Err(_) if !table.file.exists() => report.unneeded += 1,
+                Err(reason) => {
+                    report.wasted_reads_after += weight * assessment.rate;
+                    report.failed.push(BackfillTable { reason, ..table });
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    /// Finds the tables that need a sidecar, and enters all others in the report.
+    fn plan(
+        &self,
+        survey: LiveTableScan<'_>,
+        report: &mut BackfillReport,
+    ) -> Result<Vec<Task>, Error> {
+        let surveyed = survey.run(|_, table| {
+            OpenTableFile::at(&table.path).map(|file| Assessment::of(&table.path, &file))
+        })?;
+        let assessments = surveyed.iter().flat_map(|family| &family.tables);
+        let all_keys: f64 =
+            assessments.filter_map(|(_, it)| Some(it.as_ref().ok()?.keys as f64)).sum();
+
+        let mut tasks = Vec::new();
+        for ScannedFamily { family, tables } in surveyed {
+            let sized: Vec<_> = (tables.iter())
+                .map(|(table, assessment)| (table, assessment.as_ref().map_or(0, |it| it.keys)))
+                .collect();
+            let (mut tree, spans) = (Tree::default(), key_space::spans(&sized, family.order()));
+            for &(table, keys) in &sized {
+                tree.add(table.level, Held { keys: keys as f64, bits: 0.0 });
+            }
+            let family_keys: f64 = sized.iter().map(|&(_, keys)| keys as f64).sum();
+            for ((live, assessment), (first, last)) in tables.into_iter().zip(spans) {
+                let table = |reason: String| BackfillTable { file: live.path.clone(), reason };
+                let assessment = match assessment {
+                    Ok(assessment) => assessment,
+                    Err(failure) => {
+                        report
+                            .failed
+                            .push(table(format!("it cannot be opened: {}", failure.cause())));
+                        continue;
+                    }
+                };
+                let weight = (last - first) * family_keys / all_keys.max(1.0);
+                report.wasted_reads_before += weight * assessment.rate;
+                match assessment.need(&self.config, &tree, live.level) {
+                    Some((reason, wanted)) if assessment.has_identity => {
+                        tasks.push(Task {
+                            table: table(reason.to_owned()),
+                            wanted,
+                            assessment,
+                            weight,
+                        });
+                        continue;
+                    }
+                    Some(_) => report.failed.push(table(build::NO_IDENTITY.to_owned())),
+                    None => report.unneeded += 1,
+                }
+                report.wasted_reads_after += weight * assessment.rate;
+            }
+        }
+        Ok(tasks)
+    }
+}
+
+/// Removes temporary files and the sidecars of dead tables, and counts the latter.
+pub(crate) fn remove_dead(survey: LiveTableScan<'_>) -> Result<u64, Error> {
+    let cannot_clean = |cause| Error::io("clean", &sidecar::folder_in(survey.folder), cause);
+    sidecar::remove_leftovers(survey.folder).map_err(cannot_clean)?;
+    // Listed before the tables are, so that a sidecar for a table born in between is not among them.
+    let mut dead: HashSet<_> = sidecar::list(survey.folder)?.into_iter().collect();
+    if dead.is_empty() {
+        return Ok(0);
+    }
+    let identify = |path: &Path| OpenTableFile::at(path).map(|file| Sidecar::of(path, &file));
+    let surveyed =
+        LiveTableScan { family: None, ..survey }.run(|_, table| identify(&table.path))?;
+    for (_, sidecar) in surveyed.into_iter().flat_map(|family| family.tables) {
+        // Any of the sidecars might belong to a table that cannot be read just now.
+        let Ok(sidecar) = sidecar else { return Ok(0) };
+        sidecar.inspect(|sidecar| _ = dead.remove(&sidecar.path));
+    }
+    dead.iter().try_for_each(|path| sidecar::remove(path)).map_err(cannot_clean)?;
+    Ok(dead.len() as u64)
+}
