@@ -13,6 +13,8 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
 
     const ADAPTER: &str = "src/rocks/sys";
     println!("cargo:rerun-if-changed={ADAPTER}");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    generate_header(&out.join("generated.h"))?;
     println!("cargo:rerun-if-env-changed=SKIPSTONE_DENY_WARNINGS");
 
     // Nearly all of the compile time goes to RocksDB's headers, so read them once for all files.
@@ -24,7 +26,7 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     includes.sort();
-    let unit = PathBuf::from(env::var("OUT_DIR")?).join("adapter.cc");
+    let unit = out.join("adapter.cc");
     fs::write(&unit, includes.concat())?;
 
     let rocksdb = Path::new(&env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR")?).join("rocksdb");
@@ -48,9 +50,32 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
         .std("c++20")
         .flag("-fno-rtti")
         .flag("-Wshadow")
+        // A function for Rust that Rust does not declare would escape the check.
+        .flag("-Werror=missing-declarations")
         .warnings_into_errors(env::var_os("SKIPSTONE_DENY_WARNINGS").is_some())
         .include(ADAPTER)
+        .include(out)
         .file(unit)
         .compile("skipstone_adapter");
     Ok(())
+}
+
+/// Declares for C++ what Rust declares, so that the compiler checks the adapter against it.
+#[cfg(feature = "rocksdb")]
+fn generate_header(header: &std::path::Path) -> Result<(), Box<dyn std::error::Error>> {
+    const HOOKS: &str = "src/rocks/hooks";
+    println!("cargo:rerun-if-changed={HOOKS}");
+    let mut config = cbindgen::Config::default();
+    (config.no_includes, config.usize_is_size_t, config.documentation) = (true, true, false);
+    config.export.exclude = vec!["Box".to_owned(), "Option".to_owned()];
+    let mut text = Vec::new();
+    cbindgen::Builder::new()
+        .with_config(config)
+        .with_src("src/rocks/sys/mod.rs")
+        .with_src("src/rocks/sys/peer.rs")
+        .with_src(format!("{HOOKS}/mod.rs"))
+        .generate()?
+        .write(&mut text);
+    // cbindgen can mark only the functions that Rust defines.
+    Ok(std::fs::write(header, String::from_utf8(text)?.replace(");\n", ") noexcept;\n"))?)
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+#[cfg(feature = "rocksdb")]
+use crate::budget::limit::MemoryLimit;
 use crate::error::Error;
 use crate::filter::layout::Layout;
 
@@ -48,7 +50,7 @@ pub struct Config {
     #[cfg(feature = "rocksdb")]
     pub(crate) backfill_rate: u64,
     #[cfg(feature = "rocksdb")]
-    pub(crate) memory_limit: Option<crate::MemoryLimit>,
+    pub(crate) memory_limit: Option<MemoryLimit>,
 }
 
 impl Default for Config {
@@ -113,7 +115,7 @@ impl Config {
     /// Keeps the table filters in memory within `limit`.
     #[cfg(feature = "rocksdb")]
     #[must_use]
-    pub fn memory_limit(self, limit: &crate::MemoryLimit) -> Self {
+    pub fn memory_limit(self, limit: &MemoryLimit) -> Self {
         Self { memory_limit: Some(limit.clone()), ..self }
     }
 

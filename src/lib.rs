@@ -43,6 +43,8 @@ mod text;
 #[doc = include_str!("../README.md")]
 struct ReadmeDoctests;
 
+#[cfg(feature = "rocksdb")]
+pub use budget::limit::MemoryLimit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run as run_command_line;
@@ -59,16 +61,17 @@ pub use format::trailer::FormatError;
 pub use keys::{KeyJob, SetOperation, source::KeySource};
 #[cfg(feature = "rocksdb")]
 pub use rocks::{
+    binding::db::Db,
+    binding::families::ColumnFamilyDescriptor,
     binding::install::{Filters, install},
-    binding::{ColumnFamilyDescriptor, Db},
+    binding::transactions::{OptimisticTransactionDb, TransactionDb},
     offline::backfill::{Backfill, BackfillReport, BackfillTable},
-    tables::limit::MemoryLimit,
 };
 #[cfg(feature = "slatedb")]
 pub use slate::SlateFilters;
 pub use standalone::{bloom::BloomFilter, counting::CountingFilter, guava::GuavaFilter};
 #[cfg(any(feature = "rocksdb", feature = "slatedb"))]
 pub use stats::{
-    BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateStats, LevelStats, Stats, StoodAside,
-    TableStats, Unusable,
+    BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateReads, GateStats, LevelStats,
+    ReadCounts, Stats, StoodAside, TableStats, Unusable,
 };

@@ -1,12 +1,14 @@
-//! Runs the gate's protocol, the very file that ships, under every interleaving and every
+//! Runs the gate's protocol, the very files that ship, under every interleaving and every
 //! reordering that the memory model allows. The rest of this file models RocksDB.
 
+#[path = "../src/rocks/gate/memtable.rs"]
+#[expect(dead_code, reason = "names and sizes are no part of the model")]
+mod memtable;
 #[path = "../src/rocks/gate/protocol.rs"]
-#[expect(dead_code, reason = "prefetching and sizes are no part of the model")]
 mod protocol;
 
 mod sync {
-    pub use loom::sync::atomic::{AtomicBool, AtomicU64};
+    pub use loom::sync::atomic::AtomicU64;
 
     pub fn zeroed_words(count: usize) -> Box<[AtomicU64]> {
         (0..count).map(|_| AtomicU64::new(0)).collect()
@@ -18,12 +20,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use loom::sync::Mutex;
 use loom::thread;
-use protocol::{MemtableFilter, Mirror, Version};
+use memtable::MemtableFilter;
+use protocol::{Mirror, Version};
 use sync::AtomicU64;
 
-/// A key is its own hash, and these two share no bit of a filter's word.
-const X: u64 = 0x04_1041;
-const Y: u64 = 0x08_2082;
+/// A key is its own hash, and these share no bit of a filter's word.
+const X: u64 = 0x4104_1041;
+const Y: u64 = 0x4208_2082;
+/// This one is also in the sample that a filter counts, and fills a stage of one word.
+const FILLING: u64 = 0x030c_30c3;
 
 #[derive(Clone)]
 struct SuperVersion {
@@ -56,7 +61,7 @@ struct Engine {
 
 impl Engine {
     fn new() -> Arc<Self> {
-        let memtables = vec![Arc::new(MemtableFilter::new(1))];
+        let memtables = vec![Arc::new(MemtableFilter::new(1, None))];
         let engine = Self {
             current: Mutex::new(SuperVersion { number: 1, memtables, tables: Vec::new() }),
             live_number: AtomicU64::new(1),
@@ -77,12 +82,16 @@ impl Engine {
 
     fn write(&self, keys: &[u64]) {
         let memtable = self.current.lock().unwrap().memtables[0].clone();
-        keys.iter().for_each(|&key| memtable.add(key));
+        for &key in keys {
+            if memtable.add(key) {
+                memtable.grow(1, 2);
+            }
+        }
         self.sequence.store(self.sequence.load(Relaxed) + 1, Release);
     }
 
     fn seal(&self) {
-        self.install(|version| version.memtables.insert(0, Arc::new(MemtableFilter::new(1))));
+        self.install(|version| version.memtables.insert(0, Arc::new(MemtableFilter::new(1, None))));
     }
 
     fn flush(&self, key: u64) {
@@ -155,6 +164,44 @@ fn a_key_is_found_in_a_memtable_that_the_gate_has_not_met() {
         engine.write(&[X]);
     };
     check(write, a_visible_write_is_not_rejected);
+}
+
+#[test]
+fn a_key_is_found_while_its_memtables_filter_grows() {
+    check(|engine| engine.write(&[FILLING, X]), a_visible_write_is_not_rejected);
+    check(|engine| engine.write(&[X, FILLING]), a_visible_write_is_not_rejected);
+}
+
+#[test]
+fn a_key_is_found_when_another_writer_grows_the_filter() {
+    loom::model(|| {
+        let filter = Arc::new(MemtableFilter::new(1, None));
+        let grower = thread::spawn({
+            let filter = filter.clone();
+            move || assert!(filter.add(FILLING) && filter.grow(1, 2) > 0)
+        });
+        filter.add(X);
+        assert!(filter.may_hold(X) && !filter.may_hold(Y));
+        grower.join().unwrap();
+        assert!(filter.may_hold(X) && filter.may_hold(FILLING));
+    });
+}
+
+/// `X` stands for a prefix here. An iterator goes on seeing its key after compaction has dropped it.
+#[test]
+fn a_seek_is_not_ruled_out_by_a_version_later_than_its_iterators() {
+    let write = |engine: &Engine| {
+        engine.install(|version| version.tables.push(X));
+        engine.install(|version| version.tables.clear());
+    };
+    check(write, |engine| {
+        let made_after = engine.live_number.load(SeqCst);
+        let seen = engine.current.lock().unwrap().tables.contains(&X);
+        thread::yield_now();
+        let ruled_out =
+            engine.rejection(X).is_some_and(|mirror| mirror.covers_iterator(made_after));
+        assert!(!(seen && ruled_out), "the iterator lost a key");
+    });
 }
 
 #[test]

@@ -2,21 +2,25 @@
 
 use std::ffi::c_void;
 
+use self::calls::{sk_peer_build, sk_peer_free, sk_peer_probe};
 use skipstone::{BloomFilter, Config, Filter, FilterBuilder, Kernel};
 use xxhash_rust::xxh3::xxh3_64;
+
+#[path = "../../src/rocks/sys/peer.rs"]
+mod calls;
 
 /// A key, laid out as the adapter's `Bytes`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct KeyRef<'a>(*const u8, usize, std::marker::PhantomData<&'a [u8]>);
+pub struct Bytes<'a>(*const u8, usize, std::marker::PhantomData<&'a [u8]>);
 
-pub fn refs<K: AsRef<[u8]>>(keys: &[K]) -> Vec<KeyRef<'_>> {
+pub fn refs<K: AsRef<[u8]>>(keys: &[K]) -> Vec<Bytes<'_>> {
     keys.iter()
-        .map(|key| KeyRef(key.as_ref().as_ptr(), key.as_ref().len(), std::marker::PhantomData))
+        .map(|key| Bytes(key.as_ref().as_ptr(), key.as_ref().len(), std::marker::PhantomData))
         .collect()
 }
 
-impl AsRef<[u8]> for KeyRef<'_> {
+impl AsRef<[u8]> for Bytes<'_> {
     #[inline]
     fn as_ref(&self) -> &[u8] {
         // SAFETY: `refs` made this from a slice that lives as long.
@@ -26,10 +30,10 @@ impl AsRef<[u8]> for KeyRef<'_> {
 
 pub trait Built {
     fn bytes(&self) -> usize;
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize;
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize;
 
     /// A peer with no batch call does its best in a plain loop.
-    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes_in_batches(&self, keys: &[Bytes<'_>]) -> usize {
         self.passes(keys)
     }
 }
@@ -65,7 +69,7 @@ impl Peer {
         }
     }
 
-    pub fn build(&self, keys: &[KeyRef<'_>]) -> Box<dyn Built> {
+    pub fn build(&self, keys: &[Bytes<'_>]) -> Box<dyn Built> {
         match self {
             Self::RocksDbBloom(bits) => Box::new(Stock::new(false, *bits, keys)),
             Self::RocksDbRibbon(bits) => Box::new(Stock::new(true, *bits, keys)),
@@ -109,13 +113,13 @@ impl Built for Filter<'_> {
         self.as_bytes().len()
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| self.may_contain(key)).count()
     }
 
-    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes_in_batches(&self, keys: &[Bytes<'_>]) -> usize {
         let mut answers = [false; 32];
-        let batch = |keys: &[KeyRef<'_>]| {
+        let batch = |keys: &[Bytes<'_>]| {
             self.may_contain_each(keys, &mut answers[..keys.len()]);
             answers[..keys.len()].iter().filter(|&&passed| passed).count()
         };
@@ -128,7 +132,7 @@ impl Built for sbbf_rs_safe::Filter {
         self.as_bytes().len()
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
     }
 }
@@ -138,7 +142,7 @@ impl Built for xorf::BinaryFuse8 {
         self.fingerprints.len()
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| xorf::Filter::contains(self, &xxh3_64(key.as_ref()))).count()
     }
 }
@@ -149,7 +153,7 @@ impl Built for fastbloom::BloomFilter {
         self.num_bits() / 8
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
     }
 }
@@ -159,7 +163,7 @@ impl Built for fastbloom::AtomicBloomFilter {
         self.num_bits() / 8
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| self.contains_hash(xxh3_64(key.as_ref()))).count()
     }
 }
@@ -169,26 +173,9 @@ impl Built for BloomFilter {
         self.to_bytes().len()
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         keys.iter().filter(|key| self.may_contain(key)).count()
     }
-}
-
-unsafe extern "C" {
-    fn sk_peer_build(
-        ribbon: bool,
-        bits_per_key: f64,
-        keys: *const KeyRef<'_>,
-        count: usize,
-        bytes: &mut usize,
-    ) -> *mut c_void;
-    fn sk_peer_probe(
-        filter: *mut c_void,
-        keys: *const KeyRef<'_>,
-        count: usize,
-        batched: bool,
-    ) -> usize;
-    fn sk_peer_free(filter: *mut c_void);
 }
 
 struct Stock {
@@ -197,7 +184,7 @@ struct Stock {
 }
 
 impl Stock {
-    fn new(ribbon: bool, bits_per_key: f64, keys: &[KeyRef<'_>]) -> Self {
+    fn new(ribbon: bool, bits_per_key: f64, keys: &[Bytes<'_>]) -> Self {
         let mut bytes = 0;
         // SAFETY: the pointer and the count describe `keys`.
         let filter =
@@ -205,7 +192,7 @@ impl Stock {
         Self { filter, bytes }
     }
 
-    fn probe(&self, keys: &[KeyRef<'_>], batched: bool) -> usize {
+    fn probe(&self, keys: &[Bytes<'_>], batched: bool) -> usize {
         // SAFETY: the filter is alive, and the pointer and the count describe `keys`.
         unsafe { sk_peer_probe(self.filter, keys.as_ptr(), keys.len(), batched) }
     }
@@ -216,11 +203,11 @@ impl Built for Stock {
         self.bytes
     }
 
-    fn passes(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes(&self, keys: &[Bytes<'_>]) -> usize {
         self.probe(keys, false)
     }
 
-    fn passes_in_batches(&self, keys: &[KeyRef<'_>]) -> usize {
+    fn passes_in_batches(&self, keys: &[Bytes<'_>]) -> usize {
         self.probe(keys, true)
     }
 }

@@ -1,4 +1,5 @@
-//! Where bits go, and where they are taken from. Pure arithmetic.
+//! Where bits go, and where they are taken from. Arithmetic and accounts, with no I/O.
 
 pub(crate) mod fit;
+pub(crate) mod limit;
 pub(crate) mod tree;

@@ -107,6 +107,6 @@ impl Get {
                 &Config::default(),
             )
         })?;
-        Ok((db, options))
+        Ok((db.with_all_filters(), options))
     }
 }

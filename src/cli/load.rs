@@ -120,6 +120,6 @@ impl Load {
         families.push((self.cf.clone(), options.clone()));
         let families =
             families.into_iter().map(|(name, options)| ColumnFamilyDescriptor::new(name, options));
-        Ok(Db::open_cf_descriptors(&options, &self.db, families, &self.filter)?)
+        Ok(Db::open_cf_descriptors(&options, &self.db, families, &self.filter)?.with_all_filters())
     }
 }

@@ -133,6 +133,13 @@ impl<'a> Filter<'a> {
             || unsafe { self.prober.contains(self.kernel, KeyHash::of(prefix)) }
     }
 
+    /// False only if `hash` went in neither as a key's nor as a prefix's.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn may_contain_entry(&self, hash: KeyHash) -> bool {
+        // SAFETY: `self.block` keeps the prober's bytes alive.
+        unsafe { self.prober.contains(self.kernel, hash) }
+    }
+
     /// Answers for many keys, overlapping their cache misses.
     ///
     /// # Panics

@@ -1,5 +1,6 @@
 //! The record that follows a block in a sidecar, and binds it to one table.
 
+use bincode::config::{Config, legacy};
 use byteorder::{ByteOrder, LittleEndian};
 
 use super::trailer::{FormatError, checksum_of, expect};
@@ -7,6 +8,15 @@ use super::trailer::{FormatError, checksum_of, expect};
 pub(crate) const RECORD_LEN: usize = 50;
 const SIGNATURE: [u8; 5] = *b"\0SIDE";
 const VERSION: u8 = 1;
+
+/// A [`Binding`], its block's checksum and the version. A checksum and the signature follow them.
+type Fields = ([u8; 16], u64, u64, u32, u32, u8);
+const FIELDS_LEN: usize = 41;
+
+/// Little-endian integers of fixed width, with nothing between them.
+fn encoding() -> impl Config {
+    legacy()
+}
 
 /// What tells a table from every other, whatever its file is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,15 +32,13 @@ impl Binding {
     /// The record to write after `block`.
     pub(crate) fn seal(&self, block: &[u8]) -> [u8; RECORD_LEN] {
         let mut record = [0; RECORD_LEN];
-        record[..16].copy_from_slice(&self.table_id);
-        LittleEndian::write_u64(&mut record[16..], self.table_bytes);
-        LittleEndian::write_u64(&mut record[24..], self.entries);
-        LittleEndian::write_u32(&mut record[32..], self.timestamp_size);
-        LittleEndian::write_u32(&mut record[36..], checksum_of(block));
-        record[40] = VERSION;
-        let checksum = crc32fast::hash(&record[..41]);
-        LittleEndian::write_u32(&mut record[41..], checksum);
-        record[45..].copy_from_slice(&SIGNATURE);
+        let Self { table_id, table_bytes, entries, timestamp_size } = *self;
+        let fields: Fields =
+            (table_id, table_bytes, entries, timestamp_size, checksum_of(block), VERSION);
+        bincode::encode_into_slice(fields, &mut record, encoding()).expect("the fields fit");
+        let checksum = crc32fast::hash(&record[..FIELDS_LEN]);
+        LittleEndian::write_u32(&mut record[FIELDS_LEN..], checksum);
+        record[RECORD_LEN - SIGNATURE.len()..].copy_from_slice(&SIGNATURE);
         record
     }
 
@@ -39,16 +47,13 @@ impl Binding {
         if !is_signed(record) {
             return Err(FormatError::NotAFilter);
         }
-        if crc32fast::hash(&record[..41]) != LittleEndian::read_u32(&record[41..]) {
+        if crc32fast::hash(&record[..FIELDS_LEN]) != LittleEndian::read_u32(&record[FIELDS_LEN..]) {
             return Err(FormatError::Checksum);
         }
-        expect("sidecar version", record[40].into(), VERSION.into())?;
-        Ok(Self {
-            table_id: LittleEndian::read_u128(record).to_le_bytes(),
-            table_bytes: LittleEndian::read_u64(&record[16..]),
-            entries: LittleEndian::read_u64(&record[24..]),
-            timestamp_size: LittleEndian::read_u32(&record[32..]),
-        })
+        let ((table_id, table_bytes, entries, timestamp_size, _, version), _): (Fields, _) =
+            bincode::decode_from_slice(record, encoding()).map_err(|_| FormatError::Malformed)?;
+        expect("sidecar version", version.into(), VERSION.into())?;
+        Ok(Self { table_id, table_bytes, entries, timestamp_size })
     }
 }
 

@@ -7,11 +7,11 @@ use super::any_filter::{AnyFilter, OtherFilter};
 use crate::error::Error;
 use crate::format;
 use crate::format::file::read_tail;
-use crate::rocks::binding::install::check_version;
 use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::{OpenTableFile, TableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::sidecar::{self, Sidecar};
+use crate::rocks::sys::check_version;
 #[cfg(feature = "slatedb")]
 use crate::slate::database::SlateDatabase;
 use crate::standalone::guava::GuavaFilter;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::file::KeyFile;
 use crate::error::Error;
+#[cfg(feature = "rocksdb")]
+use crate::rocks::binding::key_listing::for_each_key;
 
 /// Keys for a [`KeyJob`](crate::KeyJob) to read once.
 ///
@@ -103,40 +105,10 @@ impl KeySource {
                 halt.placed(|cause| Error::unreadable(Path::new("the keys"), cause))
             }),
             #[cfg(feature = "rocksdb")]
-            Origin::Database(path, family) => scan(&path, &family, &mut visit)
+            Origin::Database(path, family) => for_each_key(&path, &family, &mut visit)
                 .map_err(|halt| halt.placed(|cause| Error::unreadable(&path, cause))),
         }
     }
-}
-
-#[cfg(feature = "rocksdb")]
-fn scan(
-    path: &Path,
-    family: &str,
-    visit: &mut dyn FnMut(&[u8]) -> Result<(), Halt>,
-) -> Result<(), Halt> {
-    let cannot_read = |cause: rocksdb::Error| Error::unreadable(path, cause);
-    use crate::rocks::binding::saved_options::{for_reading, open_beside_writer};
-    // Open tables outlast a live writer's compactions. A scan needs no filter, and one index at a time.
-    let lean = "max_open_files=-1;block_based_table_factory=\
-                {filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true}";
-    let (options, families) = for_reading(path, family, lean)?;
-    let open =
-        || rocksdb::DB::open_cf_with_opts_for_read_only(&options, path, families.clone(), false);
-    let db = open_beside_writer(open).map_err(cannot_read)?;
-    let handle = db
-        .cf_handle(family)
-        .ok_or_else(|| Error::unreadable(path, "the column family has gone"))?;
-    let mut whole = rocksdb::ReadOptions::default();
-    whole.set_total_order_seek(true);
-    whole.fill_cache(false);
-    let mut entries = db.raw_iterator_cf_opt(&handle, whole);
-    entries.seek_to_first();
-    while let Some(key) = entries.key() {
-        visit(key)?;
-        entries.next();
-    }
-    Ok(entries.status().map_err(cannot_read)?)
 }
 
 impl fmt::Debug for KeySource {

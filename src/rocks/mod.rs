@@ -1,10 +1,12 @@
-//! Skipstone on RocksDB.
+//! Skipstone on RocksDB. Each of these uses only those after it: `binding`, `hooks`, `installation`,
+//! `maintenance`, `gate`, `tables`, `offline`, `sst` and `sys`. `tests/structure.rs` checks that.
 
 pub(crate) mod binding;
 mod gate;
 mod hooks;
+mod installation;
 mod maintenance;
 pub(crate) mod offline;
 pub(crate) mod sst;
-mod sys;
-pub(crate) mod tables;
+pub(crate) mod sys;
+mod tables;

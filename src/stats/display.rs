@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{BackfillStats, Counts, FilterKind, GateStats, Stats, TableStats, Unusable};
+use super::{
+    BackfillStats, Counts, FilterKind, GateStats, ReadCounts, Stats, TableStats, Unusable,
+};
 
 /// Enough to show a pattern without burying the rest of the report.
 const MOST_TABLES_NAMED: usize = 10;
@@ -36,6 +38,17 @@ impl fmt::Display for Stats {
         }
         if let Some(gate) = &self.gate {
             writeln!(f, "{gate}")?;
+            for (kind, reads) in gate.reads.by_name() {
+                let ReadCounts { rejected, passed, stood_aside } = reads;
+                if reads != ReadCounts::default() {
+                    writeln!(
+                        f,
+                        "  {kind}: rejected {rejected}, passed {passed}, stood aside for {stood_aside}"
+                    )?;
+                }
+            }
+            let (iterators, calls) = (gate.ungated_iterators, gate.ungated_calls.join("; "));
+            writeln!(f, "  not gated: {iterators} iterators that keep to no prefix; {calls}")?;
         }
         if let Some(BackfillStats { waiting, built, failed, bytes_read }) = self.backfill {
             writeln!(
@@ -99,6 +112,7 @@ impl fmt::Display for GateStats {
             (aside.catching_up, "while catching up"),
             (aside.ungated_column_family, "in ungated column families"),
             (aside.unfiltered_table, "over tables with no filter in memory"),
+            (aside.older_iterator, "on older iterators"),
         ] {
             if keys > 0 {
                 write!(f, ", stood aside for {keys} {reason}")?;

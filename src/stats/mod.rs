@@ -128,7 +128,7 @@ impl Counts {
     }
 }
 
-/// What the gate did with the keys that it was asked about. Each key is counted once.
+/// What the gate did with the keys and prefixes that it was asked about. Each is counted once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GateStats {
@@ -146,6 +146,59 @@ pub struct GateStats {
     pub mismatches: u64,
     /// Memory beyond the tables' filters: the memtables' filters, key ranges and counters.
     pub memory_bytes: u64,
+    /// The same keys and prefixes, by the kind of read.
+    pub reads: GateReads,
+    /// Iterators that the gate could not serve, as their options keep them to no prefix.
+    pub ungated_iterators: u64,
+    /// The calls that never pass the gate, and so are in no count here. The tables' filters still apply.
+    pub ungated_calls: &'static [&'static str],
+}
+
+/// What the gate did with each kind of read, whether or not it was made through a snapshot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GateReads {
+    /// Lookups of one key.
+    pub get: ReadCounts,
+    /// Keys looked up in batches.
+    pub multi_get: ReadCounts,
+    /// Lookups of entities, singly or in batches.
+    pub entity: ReadCounts,
+    /// Lookups of a key's merge operands.
+    pub merge_operands: ReadCounts,
+    /// `key_may_exist`, `keys_may_exist` and `prefix_may_exist`.
+    pub may_exist: ReadCounts,
+    /// Lookups that a transaction or an indexed write batch could not answer from its own writes.
+    pub transaction: ReadCounts,
+    /// Seeks that keep to one prefix.
+    pub prefix_seek: ReadCounts,
+}
+
+impl GateReads {
+    /// Each kind, under the name of its field.
+    fn by_name(&self) -> [(&'static str, ReadCounts); 7] {
+        [
+            ("get", self.get),
+            ("multi_get", self.multi_get),
+            ("entity", self.entity),
+            ("merge_operands", self.merge_operands),
+            ("may_exist", self.may_exist),
+            ("transaction", self.transaction),
+            ("prefix_seek", self.prefix_seek),
+        ]
+    }
+}
+
+/// What the gate did with one kind of read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReadCounts {
+    /// Those that every filter ruled out.
+    pub rejected: u64,
+    /// Those that some filter let through.
+    pub passed: u64,
+    /// Those that went to RocksDB because the gate could not be sure.
+    pub stood_aside: u64,
 }
 
 /// Keys that the gate left to RocksDB, by reason.
@@ -158,14 +211,20 @@ pub struct StoodAside {
     pub catching_up: u64,
     /// The column family is not gated. [`Stats::warnings`] says why.
     pub ungated_column_family: u64,
-    /// A table whose range holds the key has no filter of whole keys in memory.
+    /// A table whose range holds the key, or a memtable, has no filter in memory that can answer.
     pub unfiltered_table: u64,
+    /// The seek was on an iterator that is older than the present memtables and tables.
+    pub older_iterator: u64,
 }
 
 impl StoodAside {
     /// The sum over all reasons.
     pub fn total(&self) -> u64 {
-        self.switched_off + self.catching_up + self.ungated_column_family + self.unfiltered_table
+        self.switched_off
+            + self.catching_up
+            + self.ungated_column_family
+            + self.unfiltered_table
+            + self.older_iterator
     }
 }
 

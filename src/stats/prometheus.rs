@@ -1,6 +1,6 @@
 //! The statistics in Prometheus's text form.
 
-use super::{Counts, Stats};
+use super::{Counts, ReadCounts, Stats};
 
 impl Stats {
     /// The statistics of one or more databases in Prometheus's text form, for a `/metrics` page. Each
@@ -88,6 +88,7 @@ impl Page {
                 ("catching_up", gate.stood_aside.catching_up),
                 ("ungated_column_family", gate.stood_aside.ungated_column_family),
                 ("unfiltered_table", gate.stood_aside.unfiltered_table),
+                ("older_iterator", gate.stood_aside.older_iterator),
             ] {
                 let labels = format!("{database},{}", label("outcome", outcome));
                 self.add(
@@ -95,9 +96,27 @@ impl Page {
                     &[("gate_keys_total", keys, "Keys that the gate was asked about.")],
                 );
             }
+            for (kind, reads) in gate.reads.by_name() {
+                let ReadCounts { rejected, passed, stood_aside } = reads;
+                for (outcome, keys) in
+                    [("rejected", rejected), ("passed", passed), ("stood_aside", stood_aside)]
+                {
+                    let labels =
+                        format!("{database},{},{}", label("kind", kind), label("outcome", outcome));
+                    self.add(
+                        &labels,
+                        &[("gate_reads_total", keys, "The same, by the kind of read.")],
+                    );
+                }
+            }
             self.add(
                 database,
                 &[
+                    (
+                        "gate_ungated_iterators_total",
+                        gate.ungated_iterators,
+                        "Iterators that keep to no prefix.",
+                    ),
                     ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
                     ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
                     ("gate_mismatches_total", gate.mismatches, "Audited keys that RocksDB had."),

@@ -1,28 +1,22 @@
 //! Opening a [`Db`].
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::time::Duration;
 
-use rocksdb::{DB, DEFAULT_COLUMN_FAMILY_NAME, Options};
+use rocksdb::{DB, Options};
 
-use super::{ColumnFamilyDescriptor, Db};
+use super::db::Db;
+use super::families::ColumnFamilyDescriptor;
+use super::opened::Opened;
 use crate::config::Config;
 use crate::error::Error;
-use crate::rocks::binding::install;
-use crate::rocks::gate::RunningGate;
-use crate::rocks::gate::memtable::MemtableSource;
-use crate::rocks::tables::catalog::Registry;
-
-#[derive(Clone, Copy)]
-enum Access {
-    ReadWrite,
-    ReadOnly { error_if_log_file_exist: bool },
-}
 
 /// Each open is the `rocksdb` crate's, with a [`Config`] as its last argument. It works on copies
 /// of the options, so they can serve any number of databases.
 ///
-/// An open fails where RocksDB's would, or where [`install`](crate::install) would.
+/// An open fails where RocksDB's would, or where [`install`](crate::install) would refuse the default
+/// column family's options. Any other column family that filters cannot serve runs as stock RocksDB, and
+/// [`stats`](Self::stats) says so.
 impl Db {
     /// Opens a database that has only the default column family.
     pub fn open<P: AsRef<Path>>(opts: &Options, path: P, config: &Config) -> Result<Self, Error> {
@@ -36,7 +30,12 @@ impl Db {
         I: IntoIterator<Item = N>,
         N: AsRef<str>,
     {
-        Self::open_cf_descriptors(opts, path, cfs.into_iter().map(with_default_options), config)
+        Self::open_cf_descriptors(
+            opts,
+            path,
+            cfs.into_iter().map(ColumnFamilyDescriptor::named),
+            config,
+        )
     }
 
     /// Opens column families that each have their own options.
@@ -50,7 +49,10 @@ impl Db {
         P: AsRef<Path>,
         I: IntoIterator<Item = ColumnFamilyDescriptor>,
     {
-        Self::open_with(opts, path.as_ref(), cfs.into_iter().collect(), Access::ReadWrite, config)
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            DB::open_cf_descriptors(opts, path, cfs)
+        })?;
+        Ok(Self { opened })
     }
 
     /// [`open`](Self::open), for reading only.
@@ -76,7 +78,7 @@ impl Db {
         I: IntoIterator<Item = N>,
         N: AsRef<str>,
     {
-        let cfs = cfs.into_iter().map(with_default_options);
+        let cfs = cfs.into_iter().map(ColumnFamilyDescriptor::named);
         Self::open_cf_descriptors_read_only(opts, path, cfs, error_if_log_file_exist, config)
     }
 
@@ -92,62 +94,99 @@ impl Db {
         P: AsRef<Path>,
         I: IntoIterator<Item = ColumnFamilyDescriptor>,
     {
-        let access = Access::ReadOnly { error_if_log_file_exist };
-        Self::open_with(opts, path.as_ref(), cfs.into_iter().collect(), access, config)
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            DB::open_cf_descriptors_read_only(opts, path, cfs, error_if_log_file_exist)
+        })?;
+        Ok(Self { opened })
     }
 
-    fn open_with(
+    /// [`open`](Self::open), for a database whose keys expire after `ttl`.
+    pub fn open_with_ttl<P: AsRef<Path>>(
         opts: &Options,
-        path: &Path,
-        mut families: Vec<ColumnFamilyDescriptor>,
-        access: Access,
+        path: P,
+        ttl: Duration,
         config: &Config,
     ) -> Result<Self, Error> {
-        install::check_version()?;
-        // The crate takes the default column family's options from `opts` only when none is named.
-        if families.is_empty() {
-            families.push(ColumnFamilyDescriptor::new(DEFAULT_COLUMN_FAMILY_NAME, opts.clone()));
-        } else if families.iter().all(|family| family.name != DEFAULT_COLUMN_FAMILY_NAME) {
-            families.push(with_default_options(DEFAULT_COLUMN_FAMILY_NAME));
-        }
-        families.iter().try_for_each(|family| install::check(&family.options, config))?;
-
-        let registry = Registry::new(config, true);
-        let (mut descriptors, mut sources) = (Vec::new(), Vec::new());
-        for ColumnFamilyDescriptor { name, mut options } in families {
-            install::install_unchecked(&mut options, &registry);
-            sources
-                .push((name.clone(), MemtableSource::install(&mut options).map_err(str::to_owned)));
-            descriptors.push(rocksdb::ColumnFamilyDescriptor::new(name, options));
-        }
-        let mut options = opts.clone();
-        install::listen(&mut options, &registry);
-        let gate = RunningGate::start(&mut options, registry)
-            .map_err(|cause| Error::io("start the gate's thread for", path, cause))?;
-
-        let db = match access {
-            Access::ReadWrite => DB::open_cf_descriptors(&options, path, descriptors),
-            Access::ReadOnly { error_if_log_file_exist } => DB::open_cf_descriptors_read_only(
-                &options,
-                path,
-                descriptors,
-                error_if_log_file_exist,
-            ),
-        };
-        let db = db.map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
-        let db = Self { gate, db, created_with: Mutex::default() };
-        for (name, source) in sources {
-            if let Some(handle) = db.db.cf_handle(&name) {
-                // SAFETY: the handle is from the database that the gate listens to.
-                unsafe { db.gate.attach(&name, &handle, source) };
-            }
-        }
-        db.gate.catch_up();
-        config.memory_limit.as_ref().inspect(|limit| limit.balance());
-        Ok(db)
+        Self::open_cf_descriptors_with_ttl(opts, path, [], ttl, config)
     }
-}
 
-fn with_default_options(name: impl AsRef<str>) -> ColumnFamilyDescriptor {
-    ColumnFamilyDescriptor::new(name.as_ref(), Options::default())
+    /// [`open_cf`](Self::open_cf), for a database whose keys expire after `ttl`.
+    pub fn open_cf_with_ttl<P, I, N>(
+        opts: &Options,
+        path: P,
+        cfs: I,
+        ttl: Duration,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = N>,
+        N: AsRef<str>,
+    {
+        let cfs = cfs.into_iter().map(ColumnFamilyDescriptor::named);
+        Self::open_cf_descriptors_with_ttl(opts, path, cfs, ttl, config)
+    }
+
+    /// [`open_cf_descriptors`](Self::open_cf_descriptors), for a database whose keys expire.
+    pub fn open_cf_descriptors_with_ttl<P, I>(
+        opts: &Options,
+        path: P,
+        cfs: I,
+        ttl: Duration,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            DB::open_cf_descriptors_with_ttl(opts, path, cfs, ttl)
+        })?;
+        Ok(Self { opened })
+    }
+
+    /// [`open`](Self::open), as a secondary that follows the database at `primary_path`.
+    pub fn open_as_secondary<P: AsRef<Path>>(
+        opts: &Options,
+        primary_path: P,
+        secondary_path: P,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        Self::open_cf_descriptors_as_secondary(opts, primary_path, secondary_path, [], config)
+    }
+
+    /// [`open_cf`](Self::open_cf), as a secondary.
+    pub fn open_cf_as_secondary<P, I, N>(
+        opts: &Options,
+        primary_path: P,
+        secondary_path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = N>,
+        N: AsRef<str>,
+    {
+        let cfs = cfs.into_iter().map(ColumnFamilyDescriptor::named);
+        Self::open_cf_descriptors_as_secondary(opts, primary_path, secondary_path, cfs, config)
+    }
+
+    /// [`open_cf_descriptors`](Self::open_cf_descriptors), as a secondary.
+    pub fn open_cf_descriptors_as_secondary<P, I>(
+        opts: &Options,
+        path: P,
+        secondary_path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            DB::open_cf_descriptors_as_secondary(opts, path, secondary_path.as_ref(), cfs)
+        })?;
+        Ok(Self { opened })
+    }
 }

@@ -1,15 +1,17 @@
-//! The reads that pass through the gate. Each has the signature of its namesake in `rocksdb::DB`.
+//! `Db`'s shorter way to the gate, which spares an absent key the crate and the C API. Each read has
+//! the signature of its namesake in `rocksdb::DB`.
 
 use rocksdb::{AsColumnFamilyRef, DBPinnableSlice, Error, ReadOptions};
 
-use super::Db;
-use crate::rocks::gate::version::FamilyKey;
+use super::db::Db;
+use super::raw::handle;
+use crate::rocks::sys::ReadKind::{Get, MultiGet};
 
 impl Db {
     /// The gated form of [`rocksdb::DB::get`].
     pub fn get<K: AsRef<[u8]>>(&self, key: K) -> Result<Option<Vec<u8>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::DEFAULT, key, || self.db.get(key))
+        self.opened.gate.get(Get, self.opened.default_family(), key, || self.opened.db.get(key))
     }
 
     /// The gated form of [`rocksdb::DB::get_opt`].
@@ -19,7 +21,9 @@ impl Db {
         readopts: &ReadOptions,
     ) -> Result<Option<Vec<u8>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::DEFAULT, key, || self.db.get_opt(key, readopts))
+        self.opened
+            .gate
+            .get(Get, self.opened.default_family(), key, || self.opened.db.get_opt(key, readopts))
     }
 
     /// The gated form of [`rocksdb::DB::get_cf`].
@@ -29,7 +33,7 @@ impl Db {
         key: K,
     ) -> Result<Option<Vec<u8>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::of(cf), key, || self.db.get_cf(cf, key))
+        self.opened.gate.get(Get, handle(cf).family(), key, || self.opened.db.get_cf(cf, key))
     }
 
     /// The gated form of [`rocksdb::DB::get_cf_opt`].
@@ -40,13 +44,17 @@ impl Db {
         readopts: &ReadOptions,
     ) -> Result<Option<Vec<u8>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::of(cf), key, || self.db.get_cf_opt(cf, key, readopts))
+        self.opened
+            .gate
+            .get(Get, handle(cf).family(), key, || self.opened.db.get_cf_opt(cf, key, readopts))
     }
 
     /// The gated form of [`rocksdb::DB::get_pinned`].
     pub fn get_pinned<K: AsRef<[u8]>>(&self, key: K) -> Result<Option<DBPinnableSlice<'_>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::DEFAULT, key, || self.db.get_pinned(key))
+        self.opened
+            .gate
+            .get(Get, self.opened.default_family(), key, || self.opened.db.get_pinned(key))
     }
 
     /// The gated form of [`rocksdb::DB::get_pinned_opt`].
@@ -56,7 +64,9 @@ impl Db {
         readopts: &ReadOptions,
     ) -> Result<Option<DBPinnableSlice<'_>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::DEFAULT, key, || self.db.get_pinned_opt(key, readopts))
+        self.opened.gate.get(Get, self.opened.default_family(), key, || {
+            self.opened.db.get_pinned_opt(key, readopts)
+        })
     }
 
     /// The gated form of [`rocksdb::DB::get_pinned_cf`].
@@ -66,7 +76,9 @@ impl Db {
         key: K,
     ) -> Result<Option<DBPinnableSlice<'_>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::of(cf), key, || self.db.get_pinned_cf(cf, key))
+        self.opened
+            .gate
+            .get(Get, handle(cf).family(), key, || self.opened.db.get_pinned_cf(cf, key))
     }
 
     /// The gated form of [`rocksdb::DB::get_pinned_cf_opt`].
@@ -77,23 +89,38 @@ impl Db {
         readopts: &ReadOptions,
     ) -> Result<Option<DBPinnableSlice<'_>>, Error> {
         let key = key.as_ref();
-        self.gate.get(FamilyKey::of(cf), key, || self.db.get_pinned_cf_opt(cf, key, readopts))
+        self.opened.gate.get(Get, handle(cf).family(), key, || {
+            self.opened.db.get_pinned_cf_opt(cf, key, readopts)
+        })
     }
 
     /// The gated form of [`rocksdb::DB::key_may_exist`].
     pub fn key_may_exist<K: AsRef<[u8]>>(&self, key: K) -> bool {
-        !self.gate.rules_out(FamilyKey::DEFAULT, key.as_ref()) && self.db.key_may_exist(key)
+        let key = key.as_ref();
+        self.opened
+            .gate
+            .guess(self.opened.default_family(), key, || self.opened.db.key_may_exist(key))
+            .unwrap_or(false)
     }
 
     /// The gated form of [`rocksdb::DB::key_may_exist_opt`].
     pub fn key_may_exist_opt<K: AsRef<[u8]>>(&self, key: K, readopts: &ReadOptions) -> bool {
-        !self.gate.rules_out(FamilyKey::DEFAULT, key.as_ref())
-            && self.db.key_may_exist_opt(key, readopts)
+        let key = key.as_ref();
+        self.opened
+            .gate
+            .guess(self.opened.default_family(), key, || {
+                self.opened.db.key_may_exist_opt(key, readopts)
+            })
+            .unwrap_or(false)
     }
 
     /// The gated form of [`rocksdb::DB::key_may_exist_cf`].
     pub fn key_may_exist_cf<K: AsRef<[u8]>>(&self, cf: &impl AsColumnFamilyRef, key: K) -> bool {
-        !self.gate.rules_out(FamilyKey::of(cf), key.as_ref()) && self.db.key_may_exist_cf(cf, key)
+        let key = key.as_ref();
+        self.opened
+            .gate
+            .guess(handle(cf).family(), key, || self.opened.db.key_may_exist_cf(cf, key))
+            .unwrap_or(false)
     }
 
     /// The gated form of [`rocksdb::DB::key_may_exist_cf_opt`].
@@ -103,8 +130,13 @@ impl Db {
         key: K,
         readopts: &ReadOptions,
     ) -> bool {
-        !self.gate.rules_out(FamilyKey::of(cf), key.as_ref())
-            && self.db.key_may_exist_cf_opt(cf, key, readopts)
+        let key = key.as_ref();
+        self.opened
+            .gate
+            .guess(handle(cf).family(), key, || {
+                self.opened.db.key_may_exist_cf_opt(cf, key, readopts)
+            })
+            .unwrap_or(false)
     }
 
     /// The gated form of [`rocksdb::DB::key_may_exist_cf_opt_value`].
@@ -114,11 +146,9 @@ impl Db {
         key: K,
         readopts: &ReadOptions,
     ) -> (bool, Option<impl AsRef<[u8]> + use<K, C>>) {
-        if self.gate.rules_out(FamilyKey::of(cf), key.as_ref()) {
-            (false, None)
-        } else {
-            self.db.key_may_exist_cf_opt_value(cf, key, readopts)
-        }
+        let key = key.as_ref();
+        let guess = || self.opened.db.key_may_exist_cf_opt_value(cf, key, readopts);
+        self.opened.gate.guess(handle(cf).family(), key, guess).unwrap_or((false, None))
     }
 
     /// The gated form of [`rocksdb::DB::multi_get`].
@@ -129,10 +159,11 @@ impl Db {
     {
         let owned: Vec<K> = keys.into_iter().collect();
         let keys = slices(&owned);
-        self.gate.get_each(
-            |_| FamilyKey::DEFAULT,
+        self.opened.gate.get_each(
+            MultiGet,
+            |_| self.opened.default_family(),
             &keys,
-            |places| self.db.multi_get(places.iter().map(|&place| keys[place])),
+            |places| self.opened.db.multi_get(places.iter().map(|&place| keys[place])),
         )
     }
 
@@ -148,10 +179,13 @@ impl Db {
     {
         let (cfs, owned): (Vec<&W>, Vec<K>) = keys.into_iter().unzip();
         let keys = slices(&owned);
-        self.gate.get_each(
-            |place| FamilyKey::of(cfs[place]),
+        self.opened.gate.get_each(
+            MultiGet,
+            |place| handle(cfs[place]).family(),
             &keys,
-            |places| self.db.multi_get_cf(places.iter().map(|&place| (cfs[place], keys[place]))),
+            |places| {
+                self.opened.db.multi_get_cf(places.iter().map(|&place| (cfs[place], keys[place])))
+            },
         )
     }
 
@@ -166,12 +200,13 @@ impl Db {
         K: AsRef<[u8]> + 'a + ?Sized,
         I: IntoIterator<Item = &'a K>,
     {
-        let (family, keys) = (FamilyKey::of(cf), slices(keys));
-        self.gate.get_each(
+        let (family, keys) = (handle(cf).family(), slices(keys));
+        self.opened.gate.get_each(
+            MultiGet,
             |_| family,
             &keys,
             |places| {
-                self.db.batched_multi_get_cf(
+                self.opened.db.batched_multi_get_cf(
                     cf,
                     places.iter().map(|&place| keys[place]),
                     sorted_input,
@@ -192,10 +227,13 @@ impl Db {
     {
         let owned: Vec<K> = keys.into_iter().collect();
         let keys = slices(&owned);
-        self.gate.get_each(
-            |_| FamilyKey::DEFAULT,
+        self.opened.gate.get_each(
+            MultiGet,
+            |_| self.opened.default_family(),
             &keys,
-            |places| self.db.multi_get_opt(places.iter().map(|&place| keys[place]), readopts),
+            |places| {
+                self.opened.db.multi_get_opt(places.iter().map(|&place| keys[place]), readopts)
+            },
         )
     }
 
@@ -212,11 +250,12 @@ impl Db {
     {
         let (cfs, owned): (Vec<&W>, Vec<K>) = keys.into_iter().unzip();
         let keys = slices(&owned);
-        self.gate.get_each(
-            |place| FamilyKey::of(cfs[place]),
+        self.opened.gate.get_each(
+            MultiGet,
+            |place| handle(cfs[place]).family(),
             &keys,
             |places| {
-                self.db.multi_get_cf_opt(
+                self.opened.db.multi_get_cf_opt(
                     places.iter().map(|&place| (cfs[place], keys[place])),
                     readopts,
                 )
@@ -236,12 +275,13 @@ impl Db {
         K: AsRef<[u8]> + 'a + ?Sized,
         I: IntoIterator<Item = &'a K>,
     {
-        let (family, keys) = (FamilyKey::of(cf), slices(keys));
-        self.gate.get_each(
+        let (family, keys) = (handle(cf).family(), slices(keys));
+        self.opened.gate.get_each(
+            MultiGet,
             |_| family,
             &keys,
             |places| {
-                self.db.batched_multi_get_cf_opt(
+                self.opened.db.batched_multi_get_cf_opt(
                     cf,
                     places.iter().map(|&place| keys[place]),
                     sorted_input,
@@ -249,22 +289,6 @@ impl Db {
                 )
             },
         )
-    }
-
-    /// Asks the filters alone about many keys, for jobs such as deduplication. False means that the
-    /// key is absent, and true that only a read can tell. It never does I/O or enters RocksDB, so
-    /// the answer is true wherever the gate stands aside.
-    pub fn keys_may_exist<K: AsRef<[u8]>>(&self, keys: &[K]) -> Vec<bool> {
-        self.gate.may_hold_each(FamilyKey::DEFAULT, &slices(keys))
-    }
-
-    /// [`keys_may_exist`](Self::keys_may_exist), in a column family.
-    pub fn keys_may_exist_cf<K: AsRef<[u8]>>(
-        &self,
-        cf: &impl AsColumnFamilyRef,
-        keys: &[K],
-    ) -> Vec<bool> {
-        self.gate.may_hold_each(FamilyKey::of(cf), &slices(keys))
     }
 }
 

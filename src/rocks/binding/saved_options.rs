@@ -5,40 +5,32 @@ use std::path::Path;
 
 use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
 
+use super::raw;
 use crate::error::Error;
 use crate::rocks::offline::manifest;
-use crate::rocks::sys::{Bytes, Text, raw_options};
+use crate::rocks::sys::{self, Bytes, Text};
 
 pub(crate) type Families = Vec<(String, Options)>;
-
-unsafe extern "C" {
-    fn sk_load_saved_options(
-        folder: Bytes<'_>,
-        sink: extern "C" fn(*mut c_void, Bytes<'_>) -> *mut c_void,
-        list: *mut c_void,
-        error: *mut c_void,
-    ) -> bool;
-}
 
 /// Each column family's name and options, or RocksDB's reason why they cannot be had. Comparators
 /// and merge operators that belong to the application are left at their defaults.
 pub(crate) fn load(folder: &Path) -> Result<Families, String> {
-    extern "C" fn push(list: *mut c_void, name: Bytes<'_>) -> *mut c_void {
+    extern "C" fn push(list: *mut c_void, name: Bytes<'_>) -> *mut sys::Options {
         let options = Options::default();
-        let raw = raw_options(&options);
+        let raw = raw::options(&options);
         // SAFETY: `list` is the vector below, which nothing else touches during the call.
         unsafe { &mut *list.cast::<Families>() }.push((name.text(), options));
         raw
     }
-    crate::rocks::binding::install::check_version().map_err(|error| error.to_string())?;
+    sys::check_version().map_err(|error| error.to_string())?;
     let (mut families, mut error) = (Families::new(), Text::default());
     // SAFETY: `push` expects this list, and both pointers outlive the call.
     let loaded = unsafe {
-        sk_load_saved_options(
+        sys::sk_load_saved_options(
             Bytes::of_path(folder),
             push,
             (&raw mut families).cast(),
-            error.place(),
+            &mut error,
         )
     };
     if loaded { Ok(families) } else { Err(error.bytes().text()) }
@@ -46,7 +38,7 @@ pub(crate) fn load(folder: &Path) -> Result<Families, String> {
 
 /// Each live column family with its saved options, or the defaults if the database saved none.
 pub(crate) fn families(folder: &Path) -> Result<Families, Error> {
-    let live = manifest::read(folder)?;
+    let live = manifest::read(folder)?.families;
     let mut saved = match load(folder) {
         Err(cause) if !cause.starts_with("NotFound") => {
             return Err(Error::unreadable(folder, cause));

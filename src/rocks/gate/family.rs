@@ -1,121 +1,124 @@
-//! Keeping one column family's mirror up to date.
+//! Keeping one column family's mirror up to date. Nothing here does I/O.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::index::{Span, TableIndex};
-use super::memtable::MemtableSource;
-use super::protocol::{Mirror, Version};
-use super::version::{FamilyHandle, HeldVersion};
-use crate::rocks::sys::lock;
-use crate::rocks::tables::catalog::{Registry, Site, TableRef};
-use crate::rocks::tables::table::Label;
-
-pub(super) type FamilyMirror = Mirror<Arc<TableIndex>>;
+use super::probe::{FamilyMirror, Tables};
+use super::protocol::Mirror;
+use super::version::{HeldVersion, RetainedFamily};
+use crate::rocks::sst::file::TableSource;
+use crate::rocks::sst::order::Order;
+use crate::rocks::tables::catalog::{Catalog, FamilyId, Site, TableHold};
 
 pub(super) struct Family {
-    pub(super) name: String,
-    /// The address of the C handle that reads name it by.
-    pub(super) key: usize,
-    pub(super) handle: FamilyHandle,
-    /// Or why the gate does not serve this column family.
-    memtables: Result<Arc<MemtableSource>, String>,
+    pub(super) retained: RetainedFamily,
+    /// Whether its memtables have filters. The tables are followed either way, for the shim's sake.
+    gated: bool,
+    /// `None` if the column family is not gated, or has a memtable that came from elsewhere.
     pub(super) mirror: Option<Arc<FamilyMirror>>,
-    /// The version and the registry's generation that `mirror` was made from.
-    seen: Option<(u64, u64)>,
-    /// The last index, with its version's number for its tables and the registry's generation.
-    index: Option<((u64, u64), Arc<TableIndex>)>,
+    seen_version: Option<u64>,
+    pub(super) listing: Listing,
+}
+
+/// A column family's live tables.
+pub(super) struct Listing {
+    pub(super) id: FamilyId,
+    catalog: Arc<Catalog>,
+    order: Order,
+    source: Arc<TableSource>,
+    /// The version's number for its tables, which `levels` and `index` show.
+    seen: Option<u64>,
+    levels: Vec<Vec<u64>>,
     /// Keeps every live table's filter, also while RocksDB has the table closed.
-    tables: HashMap<u64, TableRef>,
+    holds: HashMap<u64, TableHold>,
+    index: Arc<TableIndex>,
 }
 
 impl Family {
-    pub(super) fn new(
-        name: String,
-        key: usize,
-        handle: FamilyHandle,
-        memtables: Result<Arc<MemtableSource>, String>,
-    ) -> Self {
-        Self {
-            name,
-            key,
-            handle,
-            memtables,
-            mirror: None,
+    pub(super) fn new(retained: RetainedFamily, gated: bool, catalog: &Arc<Catalog>) -> Self {
+        let facts = retained.get().facts();
+        catalog.hold_family(facts.id, &facts.name.text());
+        let listing = Listing {
+            id: facts.id,
+            catalog: catalog.clone(),
+            // SAFETY: the comparator lives as long as the column family. The order is used only while
+            // that is retained, and by reads of it.
+            order: unsafe { Order::of(facts.comparator) },
+            source: Arc::new(retained.latest_version().table_source()),
             seen: None,
-            index: None,
-            tables: HashMap::new(),
-        }
-    }
-
-    pub(super) fn why_ungated(&self) -> Option<&str> {
-        match (&self.memtables, &self.mirror) {
-            (Err(reason), _) => Some(reason),
-            (Ok(_), None) => Some(
-                "thousands of its tables overlap, or it has a memtable that Skipstone did not make",
-            ),
-            (Ok(_), Some(_)) => None,
-        }
-    }
-
-    /// Returns whether the mirror was replaced.
-    ///
-    /// # Safety
-    /// The handle must be alive, and this thread must not hold RocksDB's mutex.
-    pub(super) unsafe fn catch_up(&mut self, registry: &Arc<Registry>) -> bool {
-        let Ok(memtables) = self.memtables.clone() else { return false };
-        let generation = registry.generation();
-        // SAFETY: the caller vouches for the handle and the mutex.
-        let version = unsafe {
-            if self.seen == Some((self.handle.live_version_number(), generation)) {
-                return false;
-            }
-            HeldVersion::latest(self.handle)
+            levels: Vec::new(),
+            holds: HashMap::new(),
+            index: Arc::default(),
         };
-        memtables.resize(version.write_buffer_size());
-        self.mirror =
-            Mirror::capture(&version, |version| self.index_of(version, registry, generation))
-                .map(Arc::new);
-        self.seen = Some((version.number(), generation));
+        Self { retained, gated, mirror: None, seen_version: None, listing }
+    }
+
+    /// `changed` numbers the tables whose filters have changed. Returns whether there was anything to do.
+    pub(super) fn catch_up(&mut self, changed: &[u64]) -> bool {
+        if changed.is_empty()
+            && self.seen_version == Some(self.retained.get().live_version_number())
+        {
+            return false;
+        }
+        let version = self.retained.latest_version();
+        self.listing.follow(&version, changed);
+        let Listing { index, order, .. } = &self.listing;
+        let tables = |version: &HeldVersion<'_>| {
+            Some(Tables { index: index.clone(), order: *order, extractor: version.extractor() })
+        };
+        self.mirror = self.gated.then(|| Mirror::capture(&version, tables)).flatten().map(Arc::new);
+        self.seen_version = Some(version.facts.number);
         true
     }
+}
 
-    fn index_of(
-        &mut self,
-        version: &HeldVersion,
-        registry: &Arc<Registry>,
-        generation: u64,
-    ) -> Option<Arc<TableIndex>> {
-        let stamp = (version.tables_number(), generation);
-        if let Some((_, index)) = self.index.as_ref().filter(|(made_for, _)| *made_for == stamp) {
-            return Some(index.clone());
+impl Listing {
+    fn follow(&mut self, version: &HeldVersion<'_>, changed: &[u64]) {
+        let (mut gone, mut added) = (HashSet::new(), Vec::new());
+        let levels =
+            (self.seen != Some(version.facts.tables_number)).then(|| version.table_numbers());
+        let mut arrivals = Vec::new();
+        for (level, now) in levels.iter().flatten().enumerate() {
+            let before = self.levels.get(level).map_or(&[][..], Vec::as_slice);
+            // A flush or a compaction changes one stretch of a level.
+            let head = std::iter::zip(before, now).take_while(|(a, b)| a == b).count();
+            let ends = std::iter::zip(before[head..].iter().rev(), now[head..].iter().rev());
+            let tail = ends.take_while(|(a, b)| a == b).count();
+            gone.extend(&before[head..before.len() - tail]);
+            arrivals.extend((head..now.len() - tail).map(|index| (level, index, now[index])));
         }
-        let mut known = std::mem::take(&mut self.tables);
-        let mut spans = Vec::new();
-        for listed in version.tables() {
-            let level = listed.level.try_into().ok();
-            let table = known.remove(&listed.number).unwrap_or_else(|| {
-                let path = version.path_of(&listed);
-                registry
-                    .table(&Site { path: &path, number: listed.number, level, family: 0 }, || {
-                        version.open(&path)
-                    })
+        let mut new_holds = Vec::new();
+        for (level, index, number) in arrivals {
+            if gone.remove(&number) {
+                self.holds[&number].move_to(level as u32);
+                continue;
+            }
+            // SAFETY: the place is from this version's numbers.
+            let (table, path) = unsafe { version.table(level, index) };
+            let site = Site { path: &path, number, family: self.id, level: Some(table.level) };
+            let hold = self.catalog.list(&site, table.identity, &self.source);
+            added.push(Span {
+                ends: [table.smallest.get(), table.largest.get()],
+                table: Arc::clone(&hold),
             });
-            if table.is_worth_reloading() {
-                table.load(version.open(&table.path).as_deref().map_err(Clone::clone));
-            }
-            *lock(&table.label) = Label { family: self.name.clone(), level };
-            // Range tombstones only hide keys, so they cannot turn an "absent" into anything else.
-            if !table.is_keyless() {
-                spans.push(Span {
-                    smallest: listed.smallest.get(),
-                    largest: listed.largest.get(),
-                    table: Arc::clone(&table),
-                });
-            }
-            self.tables.insert(listed.number, table);
+            new_holds.push((number, hold));
         }
-        self.index = TableIndex::new(spans, version.order()).map(|index| (stamp, Arc::new(index)));
-        self.index.as_ref().map(|(_, index)| index.clone())
+        let gone = Vec::from_iter(gone);
+        if !(gone.is_empty() && changed.is_empty() && added.is_empty()) {
+            self.index = Arc::new(self.index.updated((&gone, changed), added, self.order));
+        }
+        // Only now, so that a panic above cannot leave a table listed that the index lacks.
+        self.holds.extend(new_holds);
+        if let Some(levels) = levels {
+            (self.levels, self.seen) = (levels, Some(version.facts.tables_number));
+        }
+        gone.iter().for_each(|number| drop(self.holds.remove(number)));
+    }
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        self.catalog.release_family(self.id);
     }
 }

@@ -1,149 +1,169 @@
-//! Which tables may hold a key, found with one search however many levels there are.
+//! A column family's tables, in a form that is quick to search and cheap to change.
 //!
-//! The smallest and largest keys of all tables cut the key space into segments: each boundary, and
-//! each gap between two. Every segment lists the tables that cover it.
+//! The index is itself a small LSM tree. New tables make a new part, which takes in the older parts
+//! that are not much larger. A table that goes leaves a vacancy. So a change costs about as much in
+//! any size of tree, and a few hundred tables are one part, which takes one search.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::filter::hash::KeyHash;
-use crate::filter::kernel::Lanes;
+use super::ranges::Ranges;
 use crate::filter::layout::Prober;
-use crate::rocks::sst::block::Answer;
-use crate::rocks::sst::boundary_keys::{BoundaryKeys, Position};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
-use crate::rocks::tables::table::{Event, Table};
-use crate::stats::counters::Stripe;
+use crate::rocks::tables::table::Table;
 
-/// The lists grow with the square of the number of tables that overlap. Past this many members, and
-/// past this many for each table, the gate would cost more than it saved.
-const MOST_MEMBERS: usize = 1 << 22;
-const MOST_MEMBERS_PER_TABLE: usize = 256;
+/// A part with up to this many tables is cheap enough to build again at every change.
+const SMALL_PART: usize = 256;
+
+/// A new part takes in an older one that has up to this many times its tables.
+const MERGE_RATIO: usize = 8;
+
+/// Entries are copied this many at a time when one of them changes.
+const PAGE: usize = 32;
 
 /// A table with its range of keys, both ends included.
 pub(super) struct Span<'a> {
-    pub(super) smallest: &'a [u8],
-    pub(super) largest: &'a [u8],
+    pub(super) ends: [&'a [u8]; 2],
     pub(super) table: Arc<Table>,
 }
 
-struct Entry {
+#[derive(Clone, Default)]
+pub(super) struct Entry {
     /// A short cut into `filter`, which keeps its bytes alive.
-    prober: Option<Prober>,
-    filter: Option<Arc<TableFilter>>,
-    table: Arc<Table>,
+    pub(super) prober: Option<Prober>,
+    pub(super) filter: Option<Arc<TableFilter>>,
+    /// `None` in a vacancy.
+    pub(super) table: Option<Arc<Table>>,
 }
 
-pub(super) struct TableIndex {
-    fence: BoundaryKeys,
-    order: Order,
-    /// Segment `s` has the members from `starts[s]` up to `starts[s + 1]`.
-    starts: Box<[u32]>,
-    members: Box<[u32]>,
-    entries: Box<[Entry]>,
+impl Entry {
+    fn of(table: Arc<Table>) -> Self {
+        let filter = table.filter.load_full();
+        // Range tombstones only hide keys, so they cannot turn an "absent" into anything else.
+        if filter.is_none() && table.is_keyless() {
+            return Self::default();
+        }
+        let prober = filter.as_ref().and_then(|filter| filter.sole_block()?.key_prober());
+        Self { prober, filter, table: Some(table) }
+    }
 }
 
-#[inline(always)]
-fn segment(position: Position) -> usize {
-    2 * position.rank + usize::from(position.exact)
+#[derive(Clone)]
+pub(super) struct Part {
+    pub(super) ranges: Arc<Ranges>,
+    /// The file number of each entry, in rising order.
+    numbers: Arc<[u64]>,
+    pages: Box<[Arc<[Entry; PAGE]>]>,
+    /// The entries that are not vacant.
+    tables: usize,
+    /// Whether it was split off because too many tables overlap. Merging would only split it again.
+    split_off: bool,
+    memory_bytes: usize,
 }
+
+impl Part {
+    /// Adds one part to `parts`, or several if too many of the tables overlap.
+    fn build(mut spans: Vec<Span<'_>>, order: Order, split_off: bool, parts: &mut Vec<Self>) {
+        spans.sort_by_key(|span| span.table.key.number);
+        let ranges = match Ranges::new(&Vec::from_iter(spans.iter().map(|span| span.ends)), order) {
+            Ok(ranges) => Arc::new(ranges),
+            Err(widths) => {
+                let mut by_width = Vec::from_iter(widths.into_iter().zip(spans));
+                by_width.sort_by_key(|(width, _)| *width);
+                let mut narrow = Vec::from_iter(by_width.into_iter().map(|(_, span)| span));
+                let wide = narrow.split_off(narrow.len() / 2);
+                return [narrow, wide]
+                    .into_iter()
+                    .for_each(|half| Self::build(half, order, true, parts));
+            }
+        };
+        let page = |spans: &[Span<'_>]| {
+            let entry = |index: usize| spans.get(index).map(|span| Entry::of(span.table.clone()));
+            Arc::new(std::array::from_fn(|index| entry(index).unwrap_or_default()))
+        };
+        let pages: Box<[Arc<[Entry; PAGE]>]> = spans.chunks(PAGE).map(page).collect();
+        let overhead: usize = spans.iter().map(|span| span.table.overhead_bytes() + 8).sum();
+        parts.push(Self {
+            numbers: spans.iter().map(|span| span.table.key.number).collect(),
+            tables: pages
+                .iter()
+                .flat_map(|page| &**page)
+                .filter(|entry| entry.table.is_some())
+                .count(),
+            memory_bytes: ranges.memory_bytes()
+                + overhead
+                + pages.len() * size_of::<[Entry; PAGE]>(),
+            ranges,
+            pages,
+            split_off,
+        });
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, index: u32) -> &Entry {
+        &self.pages[index as usize / PAGE][index as usize % PAGE]
+    }
+
+    /// Does nothing unless the part has a table with this number.
+    fn replace(&mut self, number: u64, with: fn(Arc<Table>) -> Entry) {
+        let Ok(index) = self.numbers.binary_search(&number) else { return };
+        let Some(table) = self.entry(index as u32).table.clone() else { return };
+        let entry = with(table);
+        self.tables -= usize::from(entry.table.is_none());
+        Arc::make_mut(&mut self.pages[index / PAGE])[index % PAGE] = entry;
+    }
+
+    fn spans(&self) -> impl Iterator<Item = Span<'_>> {
+        (0..self.numbers.len()).filter_map(|index| {
+            let table = self.entry(index as u32).table.clone()?;
+            Some(Span { ends: self.ranges.ends_of(index), table })
+        })
+    }
+}
+
+/// The largest part comes first.
+#[derive(Default)]
+pub(super) struct TableIndex(pub(super) Vec<Part>);
 
 impl TableIndex {
-    /// `None` if too many of the tables overlap.
-    pub(super) fn new(spans: Vec<Span<'_>>, order: Order) -> Option<Self> {
-        let mut bounds: Vec<&[u8]> =
-            spans.iter().flat_map(|span| [span.smallest, span.largest]).collect();
-        bounds.sort_by(|a, b| order.compare(a, b));
-        bounds.dedup_by(|a, b| order.compare(a, b).is_eq());
-        let fence = BoundaryKeys::new(&bounds);
-        let segment_of = |key: &[u8]| segment(fence.locate(key, order));
-        let covered: Vec<_> = spans
-            .iter()
-            .map(|span| segment_of(span.smallest)..segment_of(span.largest) + 1)
-            .collect();
-
-        let total: usize = covered.iter().map(ExactSizeIterator::len).sum();
-        if total > MOST_MEMBERS.max(MOST_MEMBERS_PER_TABLE * spans.len()).min(u32::MAX as usize) {
-            return None;
-        }
-        let mut starts = vec![0; 2 * fence.len() + 2];
-        covered.iter().cloned().flatten().for_each(|segment| starts[segment + 1] += 1);
-        (1..starts.len()).for_each(|segment| starts[segment] += starts[segment - 1]);
-        let (mut members, mut next) = (vec![0; total], starts.clone());
-        for (table, segments) in (0..).zip(covered) {
-            for segment in segments {
-                members[next[segment] as usize] = table;
-                next[segment] += 1;
-            }
-        }
-
-        let entry = |span: Span<'_>| {
-            let filter = span.table.filter.load_full();
-            let prober = filter.as_ref().and_then(|filter| filter.sole_block()?.key_prober());
-            Entry { prober, filter, table: span.table }
-        };
-        let entries = spans.into_iter().map(entry).collect();
-        Some(Self { fence, order, starts: starts.into(), members: members.into(), entries })
-    }
-
-    /// The tables whose range holds `key`.
-    #[inline(always)]
-    pub(super) fn covering(&self, key: &[u8]) -> &[u32] {
-        let segment = segment(self.fence.locate(key, self.order));
-        &self.members[self.starts[segment] as usize..self.starts[segment + 1] as usize]
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, tables: &[u32], hash: KeyHash) {
-        for &table in tables {
-            if let Some(prober) = &self.entries[table as usize].prober {
-                prober.prefetch(hash);
-            }
-        }
-    }
-
-    /// `Absent` if all of `tables` say so, which is then counted for each. Otherwise RocksDB will
-    /// ask them again, and the table shim counts.
-    ///
-    /// # Safety
-    /// The CPU must support `L`.
-    #[inline(always)]
-    pub(super) unsafe fn ask<L: Lanes>(
+    /// This index without the tables numbered `removed`, with the present filters of those numbered
+    /// `changed`, and with `added`.
+    pub(super) fn updated(
         &self,
-        tables: &[u32],
-        key: &[u8],
-        hash: KeyHash,
-        stripe: Stripe,
-    ) -> Answer {
-        for &table in tables {
-            let entry = &self.entries[table as usize];
-            let answer = match &entry.prober {
-                // SAFETY: the entry keeps the prober's bytes alive; the caller vouches for `L`.
-                Some(prober) => Answer::from_probe(unsafe { prober.contains_with::<L>(hash) }),
-                None => self.ask_indirectly(entry, key, hash),
-            };
-            if answer != Answer::Absent {
-                return answer;
-            }
+        (removed, changed): (&[u64], &[u64]),
+        added: Vec<Span<'_>>,
+        order: Order,
+    ) -> Self {
+        let mut old = self.0.clone();
+        for part in &mut old {
+            removed.iter().for_each(|&number| part.replace(number, |_| Entry::default()));
+            changed.iter().for_each(|&number| part.replace(number, Entry::of));
         }
-        for &table in tables {
-            self.entries[table as usize].table.count(stripe, Event::Skipped, 1);
+        let mut dissolved: Vec<_> =
+            old.extract_if(.., |part| part.tables <= part.numbers.len() / 2).collect();
+        let mut loose = added.len() + dissolved.iter().map(|part| part.tables).sum::<usize>();
+        while let Some(smallest) = old.iter().rposition(|part| !part.split_off)
+            && loose > 0
+            && old[smallest].tables <= SMALL_PART.max(MERGE_RATIO * loose)
+        {
+            loose += old[smallest].tables;
+            dissolved.push(old.remove(smallest));
         }
-        Answer::Absent
-    }
-
-    #[inline(never)]
-    fn ask_indirectly(&self, entry: &Entry, key: &[u8], hash: KeyHash) -> Answer {
-        entry
-            .filter
-            .as_ref()
-            .map_or(Answer::Unknown, |filter| filter.ask_key(key, hash, || self.order))
+        if loose > 0 {
+            let spans = dissolved.iter().flat_map(Part::spans);
+            Part::build(
+                spans.chain(added.into_iter().map(|span| Span { ..span })).collect(),
+                order,
+                false,
+                &mut old,
+            );
+        }
+        old.sort_by_key(|part| Reverse(part.tables));
+        Self(old)
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        let tables: usize = self.entries.iter().map(|entry| entry.table.overhead_bytes()).sum();
-        let lists =
-            size_of_val(&*self.starts) + size_of_val(&*self.members) + size_of_val(&*self.entries);
-        self.fence.memory_bytes() + lists + tables
+        self.0.iter().map(|part| part.memory_bytes).sum()
     }
 }

@@ -1,87 +1,111 @@
-//! Giving a column family's memtables their filters.
+//! A memtable's filter, which grows with its keys. `tests/gate_model.rs` checks this file, so it takes
+//! its atomics from its parent.
 
-use std::ffi::c_void;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use rocksdb::Options;
+use super::sync::{AtomicU64, zeroed_words};
 
-use super::protocol::MemtableFilter;
-use crate::filter::hash::KeyHash;
-use crate::rocks::sys::{Bytes, raw_options};
+/// A full stage then passes one absent key in 2,000.
+const KEYS_PER_WORD: usize = 2;
 
-/// A filter takes a 48th of its write buffer: 25 bits for each entry of 150 bytes.
-const BUFFER_BYTES_PER_WORD: usize = 48 * 8;
+/// One key in this many is counted, so that writers seldom touch a line that they all share.
+const SAMPLE: usize = 8;
 
-/// Some users set a huge write buffer to mean "flush only when told".
-const MOST_WORDS: usize = 1 << 25;
+/// Enough for billions of keys. The last stage takes any more, and only its rate suffers.
+const MOST_STAGES: usize = 16;
 
-/// Mirrors `MemtableFacts` in memtable.cc.
-#[repr(C)]
-struct MemtableFacts {
-    write_buffer_size: usize,
-    timestamp_size: usize,
-    skip_list: bool,
+/// Bloom filters with all of a key's bits in one word, so that a write costs one atomic OR. Writers
+/// fill the newest stage, and readers ask them all. No stage ever moves, so nobody waits for growth.
+///
+/// Relaxed ordering is enough for the bits. They are set before the entry is stored, and whatever lets
+/// a reader know of the entry, such as RocksDB's sequence number, orders them before its loads.
+pub(crate) struct MemtableFilter {
+    /// Zero until the first key, which spares readers of an idle database a cache miss.
+    stages_in_use: AtomicU64,
+    stages: [OnceLock<Box<[AtomicU64]>>; MOST_STAGES],
+    /// The name of the extractor whose prefixes go in beside the keys.
+    pub(crate) extractor: Option<Box<str>>,
+    samples_left: OwnLine,
 }
 
-unsafe extern "C" {
-    fn sk_memtable_facts(options: *const c_void) -> MemtableFacts;
-    fn sk_filter_memtables(options: *mut c_void, source: *const c_void);
+#[repr(align(64))]
+struct OwnLine(AtomicU64);
+
+#[inline(always)]
+fn word_in(stage: &[AtomicU64], hash: u64) -> &AtomicU64 {
+    &stage[((u128::from(hash) * stage.len() as u128) >> 64) as usize]
 }
 
-/// Sizes the filters of one column family's memtables.
-pub(crate) struct MemtableSource {
-    write_buffer_size: AtomicUsize,
+#[inline(always)]
+fn bits_of(hash: u64) -> u64 {
+    let bit = |shift: u32| 1 << ((hash >> shift) & 63);
+    bit(0) | bit(6) | bit(12) | bit(18) | bit(24)
 }
 
-impl MemtableSource {
-    /// Has every memtable made with `options` keep a filter, or says why the gate cannot serve them.
-    pub(crate) fn install(options: &mut Options) -> Result<Arc<Self>, &'static str> {
-        // SAFETY: the options are alive.
-        let facts = unsafe { sk_memtable_facts(raw_options(options)) };
-        if !facts.skip_list {
-            return Err("its memtable is not a skip list");
-        }
-        if facts.timestamp_size > 0 {
-            // RocksDB checks a read's timestamp, and the gate cannot see it.
-            return Err("its keys have timestamps");
-        }
-        let source = Arc::new(Self { write_buffer_size: facts.write_buffer_size.into() });
-        // SAFETY: we have the options to ourselves, their memtable is a skip list, and the adapter
-        // gives the source back through `skipstone_memtable_source_release`.
-        unsafe { sk_filter_memtables(raw_options(options), Arc::into_raw(source.clone()).cast()) };
-        Ok(source)
+fn samples_for(words: usize) -> u64 {
+    (words * KEYS_PER_WORD).div_ceil(SAMPLE) as u64
+}
+
+impl MemtableFilter {
+    pub(crate) fn new(first_words: usize, extractor: Option<Box<str>>) -> Self {
+        let stages: [OnceLock<_>; MOST_STAGES] = Default::default();
+        stages[0].get_or_init(|| zeroed_words(first_words));
+        let samples_left = OwnLine(AtomicU64::new(samples_for(first_words)));
+        Self { stages_in_use: AtomicU64::new(0), stages, extractor, samples_left }
     }
 
-    /// Follows a change that `set_options` made.
-    pub(super) fn resize(&self, write_buffer_size: usize) {
-        self.write_buffer_size.store(write_buffer_size, Ordering::Relaxed);
+    #[inline(always)]
+    fn stages(&self) -> impl Iterator<Item = &[AtomicU64]> {
+        let in_use = self.stages_in_use.load(Acquire) as usize;
+        self.stages.iter().take(in_use).flat_map(OnceLock::get).map(|stage| &**stage)
     }
-}
 
-#[unsafe(no_mangle)]
-extern "C" fn skipstone_memtable_new(source: &MemtableSource) -> *const MemtableFilter {
-    let words = source.write_buffer_size.load(Ordering::Relaxed) / BUFFER_BYTES_PER_WORD;
-    Arc::into_raw(Arc::new(MemtableFilter::new(words.min(MOST_WORDS))))
-}
+    /// True for the one writer that must now call [`grow`](Self::grow).
+    #[inline]
+    pub(crate) fn add(&self, hash: u64) -> bool {
+        let in_use = self.stages_in_use.load(Acquire) as usize;
+        if in_use == 0 {
+            self.stages_in_use.fetch_max(1, Release);
+        }
+        let (word, bits) = (word_in(self.stages[in_use.max(1) - 1].wait(), hash), bits_of(hash));
+        if word.load(Relaxed) & bits == bits {
+            return false;
+        }
+        word.fetch_or(bits, Relaxed);
+        (hash >> 30).is_multiple_of(SAMPLE as u64) && self.samples_left.0.fetch_sub(1, Acquire) == 1
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn skipstone_memtable_add(filter: &MemtableFilter, key: Bytes<'_>) {
-    filter.add(KeyHash::of(key).0);
-}
+    /// Adds a stage, and returns its bytes. The memtable has taken `used` bytes of its `write_buffer`.
+    pub(crate) fn grow(&self, used: usize, write_buffer: usize) -> usize {
+        let (stages, words) = (self.stages().count(), self.stages().map(<[_]>::len).sum::<usize>());
+        let Some(next) = self.stages.get(stages) else { return 0 };
+        // The last stage need only last until the flush. Past that size, the buffer has been raised.
+        let to_come = write_buffer
+            .checked_sub(used)
+            .map_or(3.0, |left| 1.1 * left as f64 / used.max(1) as f64);
+        let added = (words as f64 * to_come.clamp(0.25, 3.0)).ceil() as usize;
+        next.get_or_init(|| zeroed_words(added));
+        self.stages_in_use.store(stages as u64 + 1, Release);
+        self.samples_left.0.store(samples_for(added), Release);
+        added * 8
+    }
 
-/// # Safety
-/// `filter` must come from `skipstone_memtable_new`, and not be used again.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn skipstone_memtable_release(filter: *const MemtableFilter) {
-    // SAFETY: the caller vouches for the pointer.
-    drop(unsafe { Arc::from_raw(filter) });
-}
+    /// The words that [`may_hold`](Self::may_hold) will load.
+    #[inline(always)]
+    pub(crate) fn words_for(&self, hash: u64) -> impl Iterator<Item = &AtomicU64> {
+        self.stages().map(move |stage| word_in(stage, hash))
+    }
 
-/// # Safety
-/// `source` must come from `Arc::into_raw`, and not be used again.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn skipstone_memtable_source_release(source: *const MemtableSource) {
-    // SAFETY: the caller vouches for the pointer.
-    drop(unsafe { Arc::from_raw(source) });
+    #[inline(always)]
+    pub(crate) fn may_hold(&self, hash: u64) -> bool {
+        let bits = bits_of(hash);
+        self.words_for(hash).any(|word| word.load(Relaxed) & bits == bits)
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        let words: usize =
+            self.stages.iter().flat_map(OnceLock::get).map(|stage| stage.len()).sum();
+        size_of::<Self>() + words * 8
+    }
 }

@@ -1,9 +1,9 @@
-//! The atomics that `protocol` runs on outside its model.
+//! The atomics that `memtable` runs on outside its model.
 
 use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
-pub(super) use std::sync::atomic::{AtomicBool, AtomicU64};
+pub(super) use std::sync::atomic::AtomicU64;
 
-/// The system hands out zeroed pages on first use, so an idle column family's filter takes none.
+/// A large run comes zeroed from the system, so that the put which asks for it does not stall.
 pub(super) fn zeroed_words(count: usize) -> Box<[AtomicU64]> {
     assert!(count > 0);
     let layout = Layout::array::<AtomicU64>(count).expect("the filter's size is capped");

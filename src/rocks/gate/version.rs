@@ -1,189 +1,184 @@
-//! RocksDB's side of the protocol: a column family's handle, and its versions.
+//! RocksDB's side of the protocol: an open column family, and its versions.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
-use rocksdb::AsColumnFamilyRef;
+use super::memtable::MemtableFilter;
+use super::protocol::Version;
+use crate::rocks::sst::file::TableSource;
+use crate::rocks::sys::{
+    self, ColumnFamilyData, ColumnFamilyHandle, FamilyFacts, ListedTable, SharedExtractor,
+    SliceTransform, Text, VersionFacts,
+};
 
-use super::protocol::{MemtableFilter, Version};
-use crate::rocks::sst::file::{OpenTableFile, TableFile};
-use crate::rocks::sst::order::Order;
-use crate::rocks::sys::{Bytes, Text};
-use crate::stats::Unusable;
-
-/// Mirrors `ListedTable` in version.cc.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct ListedTable<'a> {
-    pub(super) number: u64,
-    pub(super) smallest: Bytes<'a>,
-    pub(super) largest: Bytes<'a>,
-    path_id: u32,
-    pub(super) level: c_int,
+impl ColumnFamilyHandle {
+    #[inline]
+    pub(crate) fn family(&self) -> &ColumnFamilyData {
+        // SAFETY: a handle keeps its column family alive.
+        unsafe { sys::sk_family_of(self) }
+    }
 }
 
-/// Mirrors `VersionFacts` in version.cc.
-#[repr(C)]
-struct VersionFacts {
-    number: u64,
-    tables_number: u64,
-    write_buffer_size: usize,
-    comparator: *const c_void,
-    memtables: *const *const c_void,
-    filtered_memtables: usize,
-    all_memtables: usize,
-}
-
-unsafe extern "C" {
-    fn sk_family_handle(c_handle: *const c_void) -> usize;
-    fn sk_default_family_handle(handle: usize) -> usize;
-    fn sk_live_version_number(handle: usize) -> u64;
-    fn sk_version_hold(handle: usize, facts: *mut VersionFacts) -> *mut c_void;
-    fn sk_version_list_tables(
-        held: *mut c_void,
-        sink: extern "C" fn(*mut c_void, &ListedTable<'_>),
-        list: *mut c_void,
-    );
-    fn sk_version_table_path(held: *mut c_void, table: &ListedTable<'_>, path: *mut c_void);
-    fn sk_version_open_table(
-        held: *mut c_void,
-        path: Bytes<'_>,
-        error: *mut c_void,
-    ) -> *mut TableFile;
-    fn sk_version_release(held: *mut c_void);
-}
-
-/// Names a column family handle that the caller of a read has borrowed, or the default one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FamilyKey<'a>(pub(super) usize, PhantomData<&'a ()>);
-
-impl<'a> FamilyKey<'a> {
-    pub(crate) const DEFAULT: Self = Self(0, PhantomData);
+impl ColumnFamilyData {
+    pub(crate) fn facts(&self) -> FamilyFacts<'_> {
+        // SAFETY: the facts borrow from the column family, as their lifetime says.
+        unsafe { sys::sk_family_facts(self) }
+    }
 
     #[inline]
-    pub(crate) fn of(family: &'a impl AsColumnFamilyRef) -> Self {
-        Self(family.inner().addr().max(1), PhantomData)
+    pub(super) fn live_version_number(&self) -> u64 {
+        // SAFETY: the column family is alive, and the number is atomic.
+        unsafe { sys::sk_live_version_number(self) }
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 }
 
-/// A C++ column family handle.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub(super) struct FamilyHandle(usize);
+/// A column family that RocksDB keeps until this is dropped.
+pub(super) struct RetainedFamily {
+    db: *mut c_void,
+    family: NonNull<ColumnFamilyData>,
+}
 
-impl FamilyHandle {
+// SAFETY: RocksDB's databases and column families are thread-safe.
+unsafe impl Send for RetainedFamily {}
+
+impl RetainedFamily {
     /// # Safety
-    /// `family` must be a handle that the `rocksdb` crate gave out.
-    pub(super) unsafe fn of(family: &impl AsColumnFamilyRef) -> Self {
-        // SAFETY: the caller vouches for the handle, and the borrow keeps it alive.
-        Self(unsafe { sk_family_handle(family.inner().cast()) })
+    /// The result must be dropped before the database closes, and never be used or dropped by a
+    /// thread that holds RocksDB's mutex.
+    pub(super) unsafe fn of(handle: &ColumnFamilyHandle) -> Self {
+        // SAFETY: the handle keeps the column family alive until it has been retained.
+        Self { db: unsafe { sys::sk_family_retain(handle) }, family: handle.family().into() }
     }
 
-    /// RocksDB's own handle for the default column family, which lives as long as the database.
-    ///
-    /// # Safety
-    /// This handle must be alive.
-    pub(super) unsafe fn of_default_family(self) -> Self {
-        // SAFETY: the caller vouches for the handle.
-        Self(unsafe { sk_default_family_handle(self.0) })
+    pub(super) fn get(&self) -> &ColumnFamilyData {
+        // SAFETY: it is retained.
+        unsafe { self.family.as_ref() }
     }
 
-    /// # Safety
-    /// The handle must be alive.
-    #[inline]
-    pub(super) unsafe fn live_version_number(self) -> u64 {
-        // SAFETY: the caller vouches for the handle.
-        unsafe { sk_live_version_number(self.0) }
+    pub(super) fn latest_version(&self) -> HeldVersion<'_> {
+        // SAFETY: the caller of `of` vouched for the database and its mutex, and the adapter returns
+        // a new hold, which is never null.
+        unsafe {
+            let held = NonNull::new_unchecked(sys::sk_version_hold(self.db, self.family.as_ptr()));
+            HeldVersion { held, facts: sys::sk_version_facts(held.as_ref()), family: PhantomData }
+        }
+    }
+}
+
+impl Drop for RetainedFamily {
+    fn drop(&mut self) {
+        // SAFETY: the caller of `of` vouched for the database and its mutex.
+        unsafe { sys::sk_family_release(self.db, self.family.as_ptr()) }
     }
 }
 
 /// A version whose memtables and tables RocksDB keeps until this is dropped.
-pub(super) struct HeldVersion {
-    held: *mut c_void,
-    facts: VersionFacts,
+pub(super) struct HeldVersion<'f> {
+    held: NonNull<sys::HeldVersion>,
+    pub(super) facts: VersionFacts,
+    family: PhantomData<&'f RetainedFamily>,
 }
 
-impl HeldVersion {
+impl HeldVersion<'_> {
+    fn get(&self) -> &sys::HeldVersion {
+        // SAFETY: the hold is ours until `drop`.
+        unsafe { self.held.as_ref() }
+    }
+
+    /// The file numbers of each level's tables, in RocksDB's order.
+    pub(super) fn table_numbers(&self) -> Vec<Vec<u64>> {
+        // SAFETY: the level exists, and the list has room for its tables, which never change.
+        let level = |level| unsafe {
+            let mut numbers = vec![0; sys::sk_version_table_count(self.get(), level)];
+            sys::sk_version_table_numbers(self.get(), level, numbers.as_mut_ptr());
+            numbers
+        };
+        (0..self.facts.levels).map(level).collect()
+    }
+
     /// # Safety
-    /// The handle must outlive the result, and this thread must not hold RocksDB's mutex.
-    pub(super) unsafe fn latest(handle: FamilyHandle) -> Self {
-        let mut facts = MaybeUninit::uninit();
-        // SAFETY: the caller vouches for the handle, and the adapter fills in the facts.
-        unsafe {
-            Self { held: sk_version_hold(handle.0, facts.as_mut_ptr()), facts: facts.assume_init() }
-        }
-    }
-
-    /// Stays the same while only the memtables change.
-    pub(super) fn tables_number(&self) -> u64 {
-        self.facts.tables_number
-    }
-
-    pub(super) fn write_buffer_size(&self) -> usize {
-        self.facts.write_buffer_size
-    }
-
-    pub(super) fn order(&self) -> Order {
-        // SAFETY: the comparator lives as long as the database, and only its reads use the order.
-        unsafe { Order::of(self.facts.comparator) }
-    }
-
-    /// From the top level down.
-    pub(super) fn tables(&self) -> Vec<ListedTable<'_>> {
-        extern "C" fn push(list: *mut c_void, table: &ListedTable<'_>) {
-            // SAFETY: `list` is the vector below, and the table's keys live as long as the version.
-            unsafe { &mut *list.cast::<Vec<ListedTable<'_>>>() }.push(*table);
-        }
-        let mut tables: Vec<ListedTable<'_>> = Vec::new();
-        // SAFETY: the version is held, and `push` expects this list.
-        unsafe { sk_version_list_tables(self.held, push, (&raw mut tables).cast()) };
-        tables
-    }
-
-    pub(super) fn path_of(&self, table: &ListedTable<'_>) -> PathBuf {
+    /// The place must be one in [`table_numbers`](Self::table_numbers).
+    pub(super) unsafe fn table(&self, level: usize, index: usize) -> (ListedTable<'_>, PathBuf) {
         let mut path = Text::default();
-        // SAFETY: the version is held, and the place outlives the call.
-        unsafe { sk_version_table_path(self.held, table, path.place()) };
-        path.bytes().path().to_owned()
+        // SAFETY: the caller vouches for the place.
+        let table = unsafe { sys::sk_version_table(self.get(), level as _, index) };
+        // SAFETY: the table is this version's.
+        unsafe { sys::sk_version_table_path(self.get(), &table, &mut path) };
+        (table, path.bytes().path().to_owned())
     }
 
-    /// Opens a table through the database's own file system.
-    pub(super) fn open(&self, path: &Path) -> Result<OpenTableFile, Unusable> {
-        // SAFETY: the version is held, and the adapter returns a new file or an error.
-        unsafe {
-            OpenTableFile::new(|error| {
-                sk_version_open_table(self.held, Bytes::of_path(path), error)
-            })
-        }
+    pub(super) fn table_source(&self) -> TableSource {
+        // SAFETY: the adapter makes a new one.
+        unsafe { TableSource::own(sys::sk_version_source(self.get())) }
+    }
+
+    pub(super) fn extractor(&self) -> Option<Extractor> {
+        // SAFETY: the adapter makes a new reference, or returns null.
+        let shared = NonNull::new(unsafe { sys::sk_version_extractor(self.get()) })?;
+        let mut extractor = Extractor { shared, name: Box::default() };
+        extractor.name = extractor.get().name();
+        Some(extractor)
     }
 }
 
-impl Version for HeldVersion {
+impl Version for HeldVersion<'_> {
     fn number(&self) -> u64 {
         self.facts.number
     }
 
     fn memtables(&self) -> Option<Vec<Arc<MemtableFilter>>> {
-        let share = |index: usize| {
-            // SAFETY: the list is as long as the facts say. Each pointer came from `Arc::into_raw`,
-            // and its memtable, which the held version keeps alive, still has that reference.
+        extern "C" fn push(list: *mut c_void, filter: *const sys::MemtableFilter) {
+            // SAFETY: `list` is the vector below. The filter came from `Arc::into_raw`, and its
+            // memtable, which the held version keeps alive, still has that reference.
             unsafe {
-                let filter = self.facts.memtables.add(index).read().cast::<MemtableFilter>();
+                let filter = filter.cast::<MemtableFilter>();
                 Arc::increment_strong_count(filter);
-                Arc::from_raw(filter)
+                (*list.cast::<Vec<Arc<MemtableFilter>>>()).push(Arc::from_raw(filter));
             }
-        };
-        (self.facts.filtered_memtables == self.facts.all_memtables)
-            .then(|| (0..self.facts.filtered_memtables).map(share).collect())
+        }
+        let mut filters: Vec<Arc<MemtableFilter>> = Vec::new();
+        // SAFETY: `push` expects this list.
+        let all = unsafe { sys::sk_version_memtables(self.get(), push, (&raw mut filters).cast()) };
+        (filters.len() == all).then_some(filters)
     }
 }
 
-impl Drop for HeldVersion {
+impl Drop for HeldVersion<'_> {
     fn drop(&mut self) {
-        // SAFETY: the hold is ours alone, and the caller of `latest` keeps the handle alive.
-        unsafe { sk_version_release(self.held) }
+        // SAFETY: the hold is ours alone, and its column family is still retained.
+        unsafe { sys::sk_version_release(self.held.as_ptr()) }
+    }
+}
+
+/// A version's prefix extractor, which may outlive the version.
+pub(super) struct Extractor {
+    shared: NonNull<SharedExtractor>,
+    pub(super) name: Box<str>,
+}
+
+// SAFETY: RocksDB requires extractors to be thread-safe.
+unsafe impl Send for Extractor {}
+// SAFETY: as above.
+unsafe impl Sync for Extractor {}
+
+impl Extractor {
+    pub(super) fn get(&self) -> &SliceTransform {
+        // SAFETY: our reference keeps the extractor alive.
+        unsafe { sys::sk_extractor_get(self.shared.as_ref()) }
+    }
+}
+
+impl Drop for Extractor {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours alone.
+        unsafe { sys::sk_extractor_free(self.shared.as_ptr()) }
     }
 }

@@ -1,4 +1,8 @@
-//! What RocksDB calls.
+//! What RocksDB calls, through the adapter. Each hook only hands over to the folders beneath, and lets
+//! no panic out. Uses all of `rocks` but `binding`.
 
+mod events;
+mod memtable;
 mod policy;
-pub(super) mod shim;
+mod reads;
+mod shim;

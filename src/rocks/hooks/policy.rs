@@ -1,23 +1,26 @@
 //! The filter policy's calls from C++: building a table's block, and probing one in the block cache.
 
 use std::ffi::{c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+use super::shim::audited;
 use crate::budget::tree::{Grant, Job};
 use crate::config::Policy;
 use crate::filter::aligned::Block;
+use crate::filter::hash::KeyHash;
 use crate::filter::layout::Layout;
 use crate::format::builder::FilterBuilder;
+use crate::format::filter::Filter;
 use crate::format::trailer::TRAILER_LEN;
-use crate::rocks::hooks::shim::audited;
-use crate::rocks::sst::block::{Answer, FilterBlock};
-use crate::rocks::sys::{Bytes, shield};
-use crate::rocks::tables::catalog::{Registry, TableRef};
+use crate::rocks::installation::Installation;
+use crate::rocks::sst::block::FilterBlock;
+use crate::rocks::sys::{Answer, Bytes, shield};
+use crate::rocks::tables::catalog::{Catalog, TableHold};
 use crate::stats::Unusable;
 
-/// Mirrors `BuildContext` in policy.cc.
+/// Every reader takes these bytes for "maybe". A block of five bytes or fewer would say "absent".
+const ALWAYS_MAYBE: &[u8] = &[0; 6];
+
 #[repr(C)]
 struct BuildContext<'a> {
     family: Bytes<'a>,
@@ -26,20 +29,38 @@ struct BuildContext<'a> {
     flush: bool,
     bottommost: bool,
     whole_keys: bool,
+    /// RocksDB's `detect_filter_construct_corruption`.
+    verify: bool,
 }
 
 /// Serves one table. With partitioned filters it is finished once for each partition.
-struct TableBuilder {
+struct PolicyBuilder {
     filter: FilterBuilder,
     layout: Layout,
     bits_per_key: f64,
     whole_keys: bool,
     auto: Option<Auto>,
+    /// If the block is to be verified: a second copy of what went into it.
+    witnesses: Option<Vec<KeyHash>>,
+}
+
+impl PolicyBuilder {
+    #[inline]
+    fn add(&mut self, entry: Bytes<'_>, is_prefix: bool) {
+        if is_prefix {
+            self.filter.add_prefix(entry)
+        } else {
+            self.filter.add(entry)
+        }
+        if let Some(witnesses) = &mut self.witnesses {
+            witnesses.push(KeyHash::of(entry));
+        }
+    }
 }
 
 /// Sizes a table's blocks by its place in the tree.
 struct Auto {
-    registry: Arc<Registry>,
+    catalog: Arc<Catalog>,
     family: String,
     job: Job,
     /// Made at the first block, when the table's size is known or can best be guessed.
@@ -50,82 +71,79 @@ struct Auto {
 impl Auto {
     fn size_block(&mut self, average: f64, keys: usize) -> (Layout, f64) {
         let grant = self.grant.get_or_insert_with(|| {
-            let tree = self.registry.trees().remove(&self.family).unwrap_or_default();
+            let tree = self.catalog.tree(&self.family);
             tree.grant(average, self.job, keys as f64)
         });
         self.keys += keys;
         if matches!(self.job, Job::Flush) {
-            self.registry.note_flush(self.family.clone(), self.keys as f64);
+            self.catalog.note_flush(self.family.clone(), self.keys as f64);
         }
         (grant.layout, grant.spend(keys))
     }
 }
 
 /// Null if the table is to have no filter.
-///
-/// # Safety
-/// `registry` must come from `Arc::into_raw`, and still be held.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn skipstone_builder_new(
-    registry: *const Registry,
+extern "C" fn skipstone_builder_new(
+    installation: &Installation,
     context: &BuildContext<'_>,
-) -> Option<Box<TableBuilder>> {
-    // SAFETY: the caller vouches for the pointer, and its reference is not dropped.
-    let registry = ManuallyDrop::new(unsafe { Arc::from_raw(registry) });
-    registry.in_use.store(true, Ordering::Relaxed);
-    let level = u32::try_from(context.level).ok();
-    let (layout, bits_per_key) = registry.config.sizing_at(level)?;
-    let job = match level {
-        _ if context.flush => Job::Flush,
-        Some(level) if !context.bottommost => Job::CompactionTo(level),
-        _ => Job::Last,
-    };
-    let auto = (registry.config.policy == Policy::Auto).then(|| {
-        let (registry, family) = (Arc::clone(&registry), context.family.text());
-        Auto { registry, family, job, grant: None, keys: 0 }
-    });
-    let (filter, whole_keys) = (FilterBuilder::sized(layout, bits_per_key), context.whole_keys);
-    Some(Box::new(TableBuilder { filter, layout, bits_per_key, whole_keys, auto }))
+) -> Option<Box<PolicyBuilder>> {
+    shield(None, || {
+        let catalog = installation.take_into_use();
+        let level = u32::try_from(context.level).ok();
+        let (layout, bits_per_key) = catalog.config.sizing_at(level)?;
+        let job = match level {
+            _ if context.flush => Job::Flush,
+            Some(level) if !context.bottommost => Job::CompactionTo(level),
+            _ => Job::Last,
+        };
+        let auto = (catalog.config.policy == Policy::Auto).then(|| Auto {
+            catalog: catalog.clone(),
+            family: context.family.text(),
+            job,
+            grant: None,
+            keys: 0,
+        });
+        let (filter, whole_keys) = (FilterBuilder::sized(layout, bits_per_key), context.whole_keys);
+        let witnesses = context.verify.then(Vec::new);
+        Some(Box::new(PolicyBuilder { filter, layout, bits_per_key, whole_keys, auto, witnesses }))
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_add(builder: &mut TableBuilder, entry: Bytes<'_>) {
-    if builder.whole_keys {
-        builder.filter.add(entry.get())
-    } else {
-        builder.filter.add_prefix(entry.get())
-    }
+extern "C" fn skipstone_builder_add(builder: &mut PolicyBuilder, entry: Bytes<'_>) {
+    builder.add(entry, !builder.whole_keys);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_add_with_prefix(
-    builder: &mut TableBuilder,
+    builder: &mut PolicyBuilder,
     key: Bytes<'_>,
     prefix: Bytes<'_>,
 ) {
-    builder.filter.add_prefix(prefix.get());
-    builder.filter.add(key.get());
+    builder.add(prefix, true);
+    builder.add(key, false);
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_entries(builder: &TableBuilder) -> usize {
+extern "C" fn skipstone_builder_entries(builder: &PolicyBuilder) -> usize {
     builder.filter.entries()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_bytes_for(builder: &TableBuilder, entries: usize) -> usize {
+extern "C" fn skipstone_builder_bytes_for(builder: &PolicyBuilder, entries: usize) -> usize {
     ((entries as f64 * builder.bits_per_key / 8.0) as usize).saturating_add(TRAILER_LEN)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_entries_for(builder: &TableBuilder, bytes: usize) -> usize {
+extern "C" fn skipstone_builder_entries_for(builder: &PolicyBuilder, bytes: usize) -> usize {
     // Whole cache lines, so that rounding up does not push a partition past its size.
     ((bytes.saturating_sub(TRAILER_LEN) / 64) as f64 * 512.0 / builder.bits_per_key) as usize
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_rate_for(
-    builder: &TableBuilder,
+    builder: &PolicyBuilder,
     entries: usize,
     bytes: usize,
 ) -> f64 {
@@ -139,12 +157,10 @@ extern "C" fn skipstone_builder_rate_for(
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_finish(
-    builder: &mut TableBuilder,
+    builder: &mut PolicyBuilder,
     keep: extern "C" fn(*mut c_void, Bytes<'_>),
     place: *mut c_void,
 ) {
-    // Every reader takes these bytes for "maybe". A block of five bytes or fewer would say "absent".
-    const ALWAYS_MAYBE: &[u8] = &[0; 6];
     let filter = shield(None, || {
         if let Some(auto) = &mut builder.auto {
             builder.filter.resize(auto.size_block(builder.bits_per_key, builder.filter.entries()));
@@ -154,8 +170,17 @@ extern "C" fn skipstone_builder_finish(
     keep(place, Bytes::of(filter.as_ref().map_or(ALWAYS_MAYBE, |filter| filter.as_bytes())));
 }
 
+/// False if the block that was just finished would hide something that went into it.
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_builder_free(builder: Box<TableBuilder>) {
+extern "C" fn skipstone_builder_verify(builder: &mut PolicyBuilder, block: Bytes<'_>) -> bool {
+    let Some(witnesses) = builder.witnesses.as_mut().map(std::mem::take) else { return true };
+    let holds_all =
+        |filter: Filter<'_>| witnesses.iter().all(|&hash| filter.may_contain_entry(hash));
+    shield(false, || block.get() == ALWAYS_MAYBE || Filter::parse(block.get()).is_ok_and(holds_all))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_builder_free(builder: Box<PolicyBuilder>) {
     shield((), || drop(builder));
 }
 
@@ -173,7 +198,7 @@ extern "C" fn skipstone_block_new(contents: Bytes<'_>) -> Box<CachedBlock<'_>> {
 extern "C" fn skipstone_block_probe(
     block: &CachedBlock<'_>,
     entry: Bytes<'_>,
-    table: Option<&TableRef>,
+    table: Option<&TableHold>,
 ) -> Answer {
     shield(Answer::Unknown, || match (&block.0, table) {
         (Ok(_), Some(table)) if table.is_distrusted() => Answer::Unknown,
@@ -187,3 +212,45 @@ extern "C" fn skipstone_block_probe(
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_block_free(_: Box<CachedBlock<'_>>) {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+
+    #[test]
+    fn verification_catches_a_block_that_lost_a_key_or_a_bit() {
+        extern "C" fn keep(place: *mut c_void, block: Bytes<'_>) {
+            // SAFETY: `place` is the vector below.
+            unsafe { *place.cast::<Vec<u8>>() = block.get().to_vec() };
+        }
+        let installation = Installation::ungated(&Config::default());
+        let verifies = |whole_keys: bool, harm: fn(&mut PolicyBuilder), flip: u8| {
+            let family = Bytes::of(b"default");
+            let context = BuildContext {
+                family,
+                level: 0,
+                flush: true,
+                bottommost: false,
+                whole_keys,
+                verify: true,
+            };
+            let mut builder = skipstone_builder_new(&installation, &context).unwrap();
+            for key in 0..1000u32 {
+                skipstone_builder_add(&mut builder, Bytes::of(&key.to_le_bytes()));
+                if key == 500 {
+                    harm(&mut builder);
+                }
+            }
+            let mut block = Vec::<u8>::new();
+            skipstone_builder_finish(&mut builder, keep, (&raw mut block).cast());
+            block[0] ^= flip;
+            skipstone_builder_verify(&mut builder, Bytes::of(&block))
+        };
+        for whole_keys in [true, false] {
+            assert!(verifies(whole_keys, |_| {}, 0));
+            assert!(!verifies(whole_keys, |_| {}, 1));
+            assert!(!verifies(whole_keys, |builder| drop(builder.filter.finish()), 0));
+        }
+    }
+}

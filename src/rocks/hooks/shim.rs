@@ -1,39 +1,30 @@
 //! The table shim's calls from C++: opening a table, asking its filter, and counting what followed.
 
-use std::cell::Cell;
-use std::ffi::{c_int, c_void};
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::ffi::c_int;
 
 use crate::filter::hash::KeyHash;
 use crate::filter::layout::BATCH;
-use crate::rocks::sst::block::Answer;
-use crate::rocks::sst::file::{TableFile, classify_failure};
+use crate::rocks::gate::passage::Passage;
+use crate::rocks::installation::Installation;
+use crate::rocks::sst::file::classify_failure;
 use crate::rocks::sst::order::Order;
-use crate::rocks::sys::{Bytes, shield};
-use crate::rocks::tables::catalog::{Registry, Site, TableRef};
-use crate::rocks::tables::table::{Event, Placement};
+use crate::rocks::sys::{
+    Answer, Bytes, Comparator, Placement, Seek, SliceTransform, TableFile, shield,
+};
+use crate::rocks::tables::catalog::{Site, TableHold};
+use crate::rocks::tables::table::Event;
 use crate::stats::Unusable;
 use crate::stats::counters::Stripe;
 
-thread_local! {
-    static AUDITING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs a lookup that reads tables even where their filters say no, and so can prove one wrong.
-pub(crate) fn audit<T>(lookup: impl FnOnce() -> T) -> T {
-    let outer = AUDITING.replace(true);
-    let result = lookup();
-    AUDITING.set(outer);
-    result
-}
-
 #[inline]
-pub(crate) fn audited(answer: Answer) -> Answer {
-    if answer == Answer::Absent && AUDITING.get() { Answer::Audit } else { answer }
+pub(super) fn audited(answer: Answer) -> Answer {
+    if answer == Answer::Absent && Passage::current() == Passage::Audit {
+        Answer::Audit
+    } else {
+        answer
+    }
 }
 
-/// Mirrors `TableSite` in install.cc.
 #[repr(C)]
 struct TableSite<'a> {
     path: Bytes<'a>,
@@ -43,7 +34,7 @@ struct TableSite<'a> {
     comparator_may_alias: bool,
 }
 
-/// Whether a table yielded the key that it was read for. Mirrors `Found` in shim.cc.
+/// Whether a table yielded the key that it was read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 #[expect(dead_code, reason = "the adapter makes these values")]
@@ -53,71 +44,99 @@ enum Found {
     CannotTell,
 }
 
-/// # Safety
-/// `registry` must come from `Arc::into_raw`, and still be held.
+/// `failure` is empty unless the table's filter could not be located.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn skipstone_table_open(
-    registry: *const Registry,
+extern "C" fn skipstone_table_open(
+    installation: &Installation,
     site: &TableSite<'_>,
-    file: Option<&TableFile>,
+    file: &TableFile,
     failure: Bytes<'_>,
-) -> Option<Box<TableRef>> {
-    // SAFETY: the caller vouches for the pointer, and its reference is not dropped.
-    let registry = ManuallyDrop::new(unsafe { Arc::from_raw(registry) });
+) -> Option<Box<TableHold>> {
     shield(None, || {
-        let place = Site {
-            path: site.path.path(),
-            number: site.number,
-            level: site.level.try_into().ok(),
-            family: site.family,
+        let catalog = installation.take_into_use();
+        let (path, level) = (site.path.path(), site.level.try_into().ok());
+        // A read-only open skips the check that would have refused this comparator.
+        let flaw = if site.comparator_may_alias && !catalog.config.bytewise_equality {
+            Some(Unusable::Comparator)
+        } else {
+            (!failure.get().is_empty()).then(|| classify_failure(failure.text()))
         };
-        Some(Box::new(registry.table(&place, || {
-            // A read-only open skips the check that would have refused this comparator.
-            if site.comparator_may_alias && !registry.config.bytewise_equality {
-                return Err(Unusable::Comparator);
-            }
-            file.ok_or_else(|| classify_failure(failure.text()))
-        })))
+        let site = Site { path, number: site.number, family: site.family, level };
+        Some(Box::new(catalog.open(&site, file, flaw)))
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_release(table: Box<TableRef>) {
+extern "C" fn skipstone_table_release(table: Box<TableHold>) {
+    // A thread that this process does not have may have held a lock when it was forked.
+    if table.catalog.is_inherited() {
+        return std::mem::forget(table);
+    }
     shield((), || drop(table));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_placement(table: &TableRef) -> Placement {
+extern "C" fn skipstone_table_placement(table: &TableHold) -> Placement {
     table.placement()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_uncharged_bytes(table: &TableRef) -> usize {
+extern "C" fn skipstone_table_uncharged_bytes(table: &TableHold) -> usize {
     table.uncharged_bytes()
 }
 
-/// The comparator that the shim passes with each probe, which is alive for that call.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-struct Comparator(*const c_void);
+/// The order must not outlive the hook that was given the comparator.
+fn order_of(comparator: &Comparator) -> Order {
+    // SAFETY: the hooks below use it only while they run.
+    unsafe { Order::of(comparator) }
+}
 
-impl Comparator {
-    fn order(self) -> Order {
-        // SAFETY: only the shim makes these, and the order does not outlive its call.
-        unsafe { Order::of(self.0) }
-    }
+/// A seek that has reached a table.
+#[repr(C)]
+struct TableSeek<'a> {
+    /// Its target is the key that RocksDB is seeking, in a direction that it does not tell.
+    seek: Seek<'a>,
+    /// Null unless the layer knows that this is the user's own seek.
+    sought_by_user: Option<&'a Bytes<'a>>,
+    /// False for a backward seek, and for nearly all that RocksDB makes of its own accord.
+    like_a_forward_seek: bool,
+}
+
+/// Whether the scan that this seek belongs to surely keeps to the prefix of the key that is sought.
+/// One that began at a key with no prefix does not, and RocksDB seeks again as it goes.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_seek_keeps_to_prefix(
+    table: &TableHold,
+    seek: &TableSeek<'_>,
+    extractor: &SliceTransform,
+    comparator: &Comparator,
+) -> bool {
+    let TableSeek { seek, sought_by_user, like_a_forward_seek } = seek;
+    shield(false, || {
+        let [sought, by_user, lower_bound] =
+            [seek.target, *sought_by_user, seek.lower_bound].map(|key| key.map(|key| key.get()));
+        // With no layer, the key's form must do. RocksDB raises a target to the lower bound.
+        let by_user = if table.catalog.gated {
+            by_user == sought
+        } else {
+            *like_a_forward_seek && lower_bound != sought
+        };
+        (by_user && seek.prefix_same_as_start)
+            || (*like_a_forward_seek
+                && seek.prefix_by_bounds(extractor, order_of(comparator)).is_some())
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_table_probe(
-    table: &TableRef,
-    comparator: Comparator,
+    table: &TableHold,
+    comparator: &Comparator,
     key: Bytes<'_>,
 ) -> Answer {
     shield(Answer::Unknown, || {
         let Some(filter) = &*table.filter.load() else { return Answer::Unknown };
         let answer =
-            audited(filter.ask_key(key.get(), KeyHash::of(key.get()), || comparator.order()));
+            audited(filter.ask_key(key.get(), KeyHash::of(key.get()), || order_of(comparator)));
         table.count(Stripe::current(), Event::Skipped, (answer == Answer::Absent).into());
         answer
     })
@@ -127,8 +146,8 @@ extern "C" fn skipstone_table_probe(
 /// `keys` and `answers` must each have `count` items, and the answers must start as `Unknown`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn skipstone_table_probe_each(
-    table: &TableRef,
-    comparator: Comparator,
+    table: &TableHold,
+    comparator: &Comparator,
     keys: *const Bytes<'_>,
     count: usize,
     answers: *mut Answer,
@@ -149,7 +168,7 @@ unsafe extern "C" fn skipstone_table_probe_each(
         } else {
             for (answer, key) in answers.iter_mut().zip(keys) {
                 *answer =
-                    audited(filter.ask_key(key.get(), KeyHash::of(key), || comparator.order()));
+                    audited(filter.ask_key(key.get(), KeyHash::of(key), || order_of(comparator)));
             }
         }
         let skipped = answers.iter().filter(|&&answer| answer == Answer::Absent).count();
@@ -159,26 +178,27 @@ unsafe extern "C" fn skipstone_table_probe_each(
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_table_probe_prefix(
-    table: &TableRef,
-    comparator: Comparator,
+    table: &TableHold,
+    comparator: &Comparator,
     key: Bytes<'_>,
     prefix: Bytes<'_>,
 ) -> Answer {
     shield(Answer::Unknown, || match &*table.filter.load() {
-        Some(filter) => audited(filter.ask_prefix(key.get(), prefix.get(), || comparator.order())),
+        Some(filter) => {
+            audited(filter.ask_prefix(key.get(), prefix.get(), || order_of(comparator)))
+        }
         None => Answer::Unknown,
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_count_lookup(table: &TableRef, answer: Answer, found: Found) {
+extern "C" fn skipstone_table_count_lookup(table: &TableHold, answer: Answer, found: Found) {
     let event = match (answer, found) {
         (Answer::Unknown, _) => Event::Unfiltered,
         (Answer::Maybe, Found::No) => Event::FalsePositive,
         (Answer::Maybe, _) => Event::Passed,
         (Answer::Audit, Found::Yes) => {
             shield((), || table.distrust());
-            table.registry.filters_changed();
             Event::Unfiltered
         }
         (Answer::Absent | Answer::Audit, _) => Event::Skipped,
@@ -187,7 +207,7 @@ extern "C" fn skipstone_table_count_lookup(table: &TableRef, answer: Answer, fou
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_count_seek(table: &TableRef, answer: Answer) {
+extern "C" fn skipstone_table_count_seek(table: &TableHold, answer: Answer) {
     match answer {
         Answer::Absent => table.count(Stripe::current(), Event::SeekSkipped, 1),
         Answer::Maybe => table.count(Stripe::current(), Event::SeekPassed, 1),
@@ -196,7 +216,7 @@ extern "C" fn skipstone_table_count_seek(table: &TableRef, answer: Answer) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_table_cached_read_failed(table: &TableRef) {
+extern "C" fn skipstone_table_cached_read_failed(table: &TableHold) {
     let cause = "RocksDB could not load it into the block cache; `skipstone verify` says why";
     shield((), || table.report(Unusable::Unreadable(cause.to_owned())));
 }

@@ -1,28 +1,28 @@
-//! Backfill inside a running database, on a thread of its own.
+//! Backfill inside a running database. It goes in short steps, so that one thread serves them all.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
 
+use super::upkeep::Upkeep;
 use crate::rocks::offline::backfill::assess::{Assessment, Wanted};
-use crate::rocks::offline::backfill::build::{Failure, NO_IDENTITY, build};
+use crate::rocks::offline::backfill::build::{Failure, NO_IDENTITY, SidecarBuild};
 use crate::rocks::offline::backfill::remove_dead;
 use crate::rocks::offline::live_tables::LiveTableScan;
-use crate::rocks::sys::{lock, shield};
-use crate::rocks::tables::catalog::Registry;
+use crate::rocks::offline::manifest::is_database;
+use crate::rocks::sst::file::TableFile;
+use crate::rocks::sys::lock;
+use crate::rocks::tables::catalog::{Catalog, Placed};
 use crate::rocks::tables::table::Table;
 
-const IDLE: Duration = Duration::from_millis(500);
-
-/// The longest that a closing database waits for a sleeping scan.
-const NAP: Duration = Duration::from_millis(5);
+/// How long one installation may keep the others waiting.
+const TURN: Duration = Duration::from_millis(50);
 
 /// After this long the tables are ranked again, so that a bad newcomer does not wait behind the rest.
-const RANKING_LIFE: Duration = Duration::from_secs(1);
+const RANKING_LIFE: Duration = Duration::from_millis(500);
 
 /// A full disk may empty, and a failed read may not fail again.
 const RETRY: Duration = Duration::from_secs(60);
@@ -30,140 +30,193 @@ const RETRY: Duration = Duration::from_secs(60);
 enum State {
     Assessed(Assessment),
     Built,
-    Failed(Instant),
+    Failed,
 }
 
 #[derive(Default)]
-struct Worker {
+pub(super) struct Backfiller {
     /// By path, so that a table is not assessed again each time that RocksDB reopens it.
     states: HashMap<PathBuf, State>,
     cleaned: HashSet<PathBuf>,
+    /// When the last ranking was made, and of which generation of tables.
+    ranked: Option<(Instant, u64)>,
+    first_failure: Option<Instant>,
+    unassessed: Vec<Arc<Table>>,
+    /// The tables that need a sidecar. The one that wastes the most reads comes last.
+    needy: Vec<(Arc<Table>, Wanted)>,
+    building: Option<(Arc<Table>, SidecarBuild)>,
+    /// When the rate allows the next read.
+    resume: Option<Instant>,
 }
 
-/// The thread ends when the registry goes.
-pub(crate) fn start(registry: Weak<Registry>) -> std::io::Result<()> {
-    let work = move || {
-        let mut worker = Worker::default();
-        while let Some(registry) = registry.upgrade() {
-            let busy = registry.writable.load(Ordering::Relaxed)
-                && shield(false, || worker.round(&registry));
-            drop(registry);
-            if !busy {
-                thread::sleep(IDLE);
+impl Backfiller {
+    pub(super) fn step(&mut self, upkeep: &Upkeep, _: bool) -> Option<Duration> {
+        let (catalog, start) = (&upkeep.catalog, Instant::now());
+        if catalog.config.backfill_rate == 0 || !catalog.writable.load(Ordering::Relaxed) {
+            return None;
+        }
+        if let Some((table, _)) = self.building.take_if(|(table, _)| table.is_closed()) {
+            table.access.run(|| *lock(&table.access.paused_scan) = None);
+        }
+        while start.elapsed() < TURN {
+            if let Some(pause) =
+                self.resume.and_then(|at| at.checked_duration_since(Instant::now()))
+            {
+                return Some(pause);
+            }
+            if let Some((table, build)) = self.building.take() {
+                self.build(upkeep, table, build);
+            } else if let Some(table) = self.unassessed.pop() {
+                self.assess(&table);
+            } else if self.is_due_to_rank(catalog) {
+                self.rank(upkeep);
+            } else if let Some((table, wanted)) = self.needy.pop() {
+                self.begin(upkeep, table, wanted);
+            } else {
+                return Some(RANKING_LIFE);
             }
         }
-    };
-    thread::Builder::new().name("skipstone-fill".to_owned()).spawn(work).map(drop)
-}
+        Some(Duration::ZERO)
+    }
 
-impl Worker {
-    /// Returns whether any table needed a sidecar.
-    fn round(&mut self, registry: &Registry) -> bool {
-        self.clean(registry);
-        let (ranked, started) = (self.rank(registry), Instant::now());
-        lock(&registry.backfill).waiting = ranked.len() as u64;
-        for (_, table, wanted) in &ranked {
-            self.fill(registry, table, *wanted);
-            if started.elapsed() > RANKING_LIFE {
-                break;
-            }
+    fn is_due_to_rank(&mut self, catalog: &Catalog) -> bool {
+        if self.first_failure.take_if(|at| at.elapsed() > RETRY).is_some() {
+            self.states.retain(|_, state| !matches!(state, State::Failed));
+            return true;
         }
-        !ranked.is_empty()
+        self.ranked.is_none_or(|(at, of)| at.elapsed() > RANKING_LIFE && of != catalog.generation())
     }
 
     /// Clears out, once, what was left from before the database opened.
-    fn clean(&mut self, registry: &Registry) {
-        for folder in registry.watch.databases() {
-            if crate::rocks::offline::manifest::is_database(&folder)
-                && self.cleaned.insert(folder.clone())
-            {
-                let survey = LiveTableScan {
-                    folder: &folder,
-                    family: None,
-                    threads: NonZero::<usize>::MIN,
-                    progress: &|_, _| {},
-                };
-                if let Err(error) = remove_dead(survey) {
-                    registry.warn(format!("backfill: {error}"));
+    fn clean(&mut self, catalog: &Catalog) {
+        for folder in catalog.folders() {
+            if !self.cleaned.contains(&folder) && is_database(&folder) {
+                let threads = NonZero::<usize>::MIN;
+                let scan =
+                    LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
+                if let Err(error) = remove_dead(scan) {
+                    catalog.warn(format!("backfill: {error}"));
                 }
+                self.cleaned.insert(folder);
             }
         }
     }
 
-    /// The tables that need a sidecar, by the reads that each wastes, worst first.
-    fn rank(&mut self, registry: &Registry) -> Vec<(f64, Arc<Table>, Wanted)> {
-        let (tables, trees) = (registry.tables(), registry.trees());
-        let open: HashSet<_> = tables.iter().map(|table| &table.path).collect();
-        self.states.retain(|path, state| {
-            !matches!(state, State::Failed(at) if at.elapsed() > RETRY)
-                && (open.contains(path) || path.exists())
-        });
-        let mut ranked = Vec::new();
-        for table in &tables {
-            // A file on its way to being ingested has no level yet.
-            let label = lock(&table.label).clone();
-            let Some((level, tree)) = label.level.zip(trees.get(&label.family)) else { continue };
-            if !self.states.contains_key(&table.path) {
-                let state = match table.with_file(|file| Assessment::of(&table.path, file)) {
-                    Some(Ok(assessment)) => State::Assessed(assessment),
-                    Some(Err(_)) => State::Failed(Instant::now()),
-                    None => continue,
-                };
-                self.states.insert(table.path.clone(), state);
+    fn assess(&mut self, table: &Table) {
+        match table.with_file(|file| Assessment::of(&table.path, file)) {
+            Some(Ok(assessment)) => {
+                _ = self.states.insert(table.path.clone(), State::Assessed(assessment))
             }
-            let Some(&State::Assessed(assessment)) = self.states.get(&table.path) else { continue };
-            match assessment.need(&registry.config, tree, level) {
-                Some(_) if !assessment.has_identity => self.fail(registry, table, NO_IDENTITY),
+            Some(Err(_)) => self.put_off(table),
+            None => return,
+        }
+        self.ranked = None;
+    }
+
+    fn rank(&mut self, upkeep: &Upkeep) {
+        let catalog = &upkeep.catalog;
+        self.ranked = Some((Instant::now(), catalog.generation()));
+        self.clean(catalog);
+        let (tables, trees) = (catalog.tables(), catalog.trees());
+        let open: HashSet<_> = tables.iter().map(|placed| placed.table.path.as_os_str()).collect();
+        self.states.retain(|path, _| open.contains(path.as_os_str()) || path.exists());
+        let mut needy = Vec::new();
+        for Placed { table, label, .. } in &tables {
+            // A file on its way to being ingested has no level yet.
+            let Some((level, tree)) = label.level.zip(trees.get(&label.family)) else { continue };
+            let assessment = match self.states.get(&table.path) {
+                Some(State::Assessed(assessment)) => *assessment,
+                Some(_) => continue,
+                None => {
+                    self.unassessed.push(table.clone());
+                    continue;
+                }
+            };
+            match assessment.wanted(&catalog.config, tree, level) {
+                Some(_) if !assessment.has_identity => self.fail(upkeep, table, NO_IDENTITY),
                 Some((_, wanted)) => {
-                    ranked.push((
-                        assessment.rate * tree.share(level, assessment.keys as f64),
-                        table.clone(),
-                        wanted,
-                    ));
+                    let waste = assessment.rate * tree.share(level, assessment.keys as f64);
+                    needy.push((waste, table.clone(), wanted));
                 }
                 None => {}
             }
         }
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        ranked
+        needy.sort_by(|a, b| a.0.total_cmp(&b.0));
+        self.needy = needy.into_iter().map(|(_, table, wanted)| (table, wanted)).collect();
+        lock(&upkeep.backfill).waiting = self.needy.len() as u64;
     }
 
-    fn fill(&mut self, registry: &Registry, table: &Table, wanted: Wanted) {
-        let (started, mut counted) = (Instant::now(), 0);
-        let mut pace = |read: u64| {
-            lock(&registry.backfill).bytes_read += read.saturating_sub(counted);
-            counted = counted.max(read);
-            let due = read as f64 / registry.config.backfill_rate as f64;
-            while !table.is_closed() && started.elapsed().as_secs_f64() < due {
-                thread::sleep(NAP);
-            }
-            !table.is_closed()
+    fn begin(&mut self, upkeep: &Upkeep, table: Arc<Table>, wanted: Wanted) {
+        let start = |file: &TableFile| {
+            let (build, keys) = SidecarBuild::start(&table.path, file, wanted)?;
+            *lock(&table.access.paused_scan) = Some(keys);
+            Ok(build)
         };
-        let outcome = table.with_file(|file| {
-            let built = build(&table.path, file, wanted, &mut pace);
-            // Small tables, and the ends of large ones, count against the rate too.
-            built.inspect(|_| _ = pace(file.facts().file_bytes))
-        });
-        match outcome {
-            Some(Ok(Ok(_))) => {
-                table.take_up_sidecar();
-                registry.filters_changed();
-                registry.refresh_gate();
-                self.states.insert(table.path.clone(), State::Built);
-                lock(&registry.backfill).built += 1;
-            }
-            _ if table.is_closed() => {}
-            None => {}
-            Some(Ok(Err(Failure::Table(reason)))) => self.fail(registry, table, &reason),
-            Some(Ok(Err(Failure::Write(error)))) => self.fail(registry, table, &error.to_string()),
-            Some(Err(failure)) => self.fail(registry, table, &failure.cause()),
+        match table.with_file(start).map(|opened| opened.map_err(Failure::from).flatten()) {
+            Some(Ok(build)) => self.building = Some((table, build)),
+            other => self.conclude(upkeep, &table, other.map(|failed| failed.map(drop))),
         }
-        lock(&registry.backfill).waiting -= 1;
     }
 
-    fn fail(&mut self, registry: &Registry, table: &Table, reason: &str) {
-        self.states.insert(table.path.clone(), State::Failed(Instant::now()));
-        lock(&registry.backfill).failed += 1;
+    fn build(&mut self, upkeep: &Upkeep, table: Arc<Table>, mut build: SidecarBuild) {
+        let step = || {
+            let mut paused = lock(&table.access.paused_scan);
+            let mut keys = paused.take()?;
+            let outcome = build.step(&mut keys);
+            *paused = matches!(outcome, Ok((_, false))).then_some(keys);
+            Some(outcome)
+        };
+        match table.access.run(step).flatten() {
+            Some(Ok((read, ended))) => {
+                self.pay_for(upkeep, read);
+                if !ended {
+                    self.building = Some((table, build));
+                } else {
+                    let written = (!table.is_closed()).then(|| build.finish().map(drop));
+                    self.conclude(upkeep, &table, written);
+                }
+            }
+            other => self.conclude(upkeep, &table, other.map(|failed| failed.map(drop))),
+        }
+    }
+
+    fn pay_for(&mut self, upkeep: &Upkeep, bytes: u64) {
+        lock(&upkeep.backfill).bytes_read += bytes;
+        let cost =
+            Duration::from_secs_f64(bytes as f64 / upkeep.catalog.config.backfill_rate as f64);
+        // Time that was overslept counts towards this read, but an idle spell does not.
+        let now = Instant::now();
+        self.resume = Some(self.resume.filter(|&at| now < at + TURN).unwrap_or(now) + cost);
+    }
+
+    /// `outcome` is `None` for a table that has closed.
+    fn conclude(&mut self, upkeep: &Upkeep, table: &Table, outcome: Option<Result<(), Failure>>) {
+        match outcome {
+            Some(Ok(())) => {
+                upkeep.catalog.load(table);
+                upkeep.catch_up();
+                self.states.insert(table.path.clone(), State::Built);
+                lock(&upkeep.backfill).built += 1;
+            }
+            Some(Err(Failure::Table(reason))) if !table.is_closed() => {
+                self.fail(upkeep, table, &reason)
+            }
+            Some(Err(Failure::Write(error))) if !table.is_closed() => {
+                self.fail(upkeep, table, &error.to_string());
+            }
+            _ => {}
+        }
+        lock(&upkeep.backfill).waiting = self.needy.len() as u64;
+    }
+
+    fn fail(&mut self, upkeep: &Upkeep, table: &Table, reason: &str) {
+        self.put_off(table);
         table.report_sidecar_failure(reason);
+        lock(&upkeep.backfill).failed += 1;
+    }
+
+    fn put_off(&mut self, table: &Table) {
+        self.states.insert(table.path.clone(), State::Failed);
+        self.first_failure.get_or_insert_with(Instant::now);
     }
 }

@@ -1,19 +1,26 @@
 //! Shrinking and regrowing filters so that together they make the best use of a limit.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::roster::Roster;
+use super::upkeep::Upkeep;
 use crate::budget::fit::{Demand, fit_to_budget};
+use crate::budget::limit::{MemoryLimit, RESERVE};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sys::lock;
-use crate::rocks::tables::catalog::Registry;
-use crate::rocks::tables::limit::MemoryLimit;
+use crate::rocks::tables::catalog::{Catalog, Placed};
 use crate::rocks::tables::loading::Claim;
+use crate::rocks::tables::table::Table;
 
-/// One part in this many of the limit is kept free, for new tables and for old copies on their way out.
-const RESERVE: usize = 32;
+/// Choosing the sizes takes in every table, so the next balancing waits this many times as long as
+/// that took. It also waits a moment, which lets the tables of one compaction arrive together.
+const REST: u32 = 100;
+const LEAST_REST: Duration = Duration::from_millis(20);
+
+/// Old copies are not worth waiting for until they come to this much.
+const LEAST_RETIRED: usize = 256 << 10;
 
 /// Trimming walks the whole process's heap, so it waits until one part in this many has been freed.
 const SLACK: usize = 8;
@@ -22,66 +29,96 @@ const SLACK: usize = 8;
 const PATIENCE: Duration = Duration::from_millis(200);
 const PAUSE: Duration = Duration::from_millis(1);
 
+/// A filter that is to go from one of its sizes to another.
+struct Move<'a> {
+    catalog: &'a Catalog,
+    table: Arc<Table>,
+    from: usize,
+    to: usize,
+}
+
 impl MemoryLimit {
+    /// Changes the limit, and returns once the filters have shrunk or grown to suit it. Growing
+    /// reads them from disk, on this thread.
+    pub fn set(&self, bytes: usize) {
+        self.set_bytes(bytes);
+        self.balance();
+    }
+
+    /// Returns how long it will be, if a balancing is called for but not due yet.
+    pub(super) fn balance_when_due(&self) -> Option<Duration> {
+        if !self.is_disturbed() {
+            return None;
+        }
+        let rest_until = lock(self.balancing()).rest_until;
+        let rest = rest_until.and_then(|until| until.checked_duration_since(Instant::now()));
+        if rest.is_none() {
+            self.balance();
+        }
+        rest
+    }
+
     pub(crate) fn balance(&self) {
-        let mut untrimmed = lock(&self.0.balancing);
-        self.0.disturbed.store(false, Ordering::Release);
-        let mut registries = Registry::all();
-        registries.retain(|registry| {
-            registry
-                .config
-                .memory_limit
-                .as_ref()
-                .is_some_and(|limit| Arc::ptr_eq(&limit.0, &self.0))
-        });
+        let mut balancing = lock(self.balancing());
+        self.settle();
+        let mut members = Roster::lock().members();
+        members
+            .retain(|it| it.catalog.config.memory_limit.as_ref().is_some_and(|its| its.is(self)));
+        let start = Instant::now();
+        let mut moves = self.plan(&members);
+        let rest = LEAST_REST.max(REST * start.elapsed());
 
-        let mut by_cache: BTreeMap<(usize, usize), (Vec<_>, Vec<_>)> = BTreeMap::new();
-        for (table, share) in registries.iter().flat_map(|registry| registry.tables_with_shares()) {
-            let Claim { sizes, step, allowance } = table.claim();
-            if !sizes.is_empty() {
-                let (tables, demands) =
-                    by_cache.entry(allowance.unwrap_or((0, usize::MAX))).or_default();
-                tables.push((table, step));
-                demands.push(Demand { share, sizes });
+        // Shrinking comes first, and makes room for the rest.
+        moves.sort_by_key(|it| it.to < it.from);
+        let mut retired = Retired { members: &members, copies: Vec::new(), bytes: 0 };
+        for Move { catalog, table, to, .. } in moves {
+            let old = table.filter.load_full();
+            catalog.resize(&table, to);
+            if old.as_ref().map(Arc::as_ptr) != table.filter.load().as_ref().map(Arc::as_ptr) {
+                balancing.untrimmed += retired.add(old);
             }
-        }
-        // The filters that are charged to a cache must fit that first, and then all must fit the limit.
-        let (mut tables, mut demands) = (Vec::new(), Vec::new());
-        for ((_, allowed), (cached, wanted)) in by_cache {
-            let least_steps = fit_to_budget(&wanted, allowed - allowed / RESERVE);
-            for (((table, step), mut demand), least) in
-                cached.into_iter().zip(wanted).zip(least_steps)
-            {
-                demand.sizes.drain(..least);
-                tables.push((table, step, least));
-                demands.push(demand);
-            }
-        }
-        let reserve = self.bytes() / RESERVE;
-        let further = fit_to_budget(&demands, self.bytes() - reserve);
-
-        let mut retired = Retired { registries: &registries, copies: Vec::new(), bytes: 0 };
-        for shrinking in [true, false] {
-            for ((table, step, least), further) in tables.iter().zip(&further) {
-                let target = least + further;
-                if target == *step || (target > *step) != shrinking {
-                    continue;
-                }
-                let old = table.filter.load_full();
-                table.resize(target);
-                if old.as_ref().map(Arc::as_ptr) != table.filter.load().as_ref().map(Arc::as_ptr) {
-                    *untrimmed += retired.add(old);
-                }
-                if retired.bytes > reserve {
-                    retired.free();
-                }
+            if retired.bytes > LEAST_RETIRED.max(self.bytes() / RESERVE) {
+                retired.free();
             }
         }
         retired.free();
-        if *untrimmed > self.bytes() / SLACK {
-            *untrimmed = 0;
+        if balancing.untrimmed > self.bytes() / SLACK {
+            balancing.untrimmed = 0;
             return_freed_memory();
         }
+        balancing.rest_until = Some(Instant::now() + rest);
+    }
+
+    fn plan<'a>(&self, members: &'a [Arc<Upkeep>]) -> Vec<Move<'a>> {
+        let mut by_cache: BTreeMap<(usize, usize), (Vec<_>, Vec<_>)> = BTreeMap::new();
+        for catalog in members.iter().map(|member| &*member.catalog) {
+            let trees = catalog.trees();
+            for Placed { table, label, keys } in catalog.tables() {
+                let Claim { sizes, step, allowance } = table.claim();
+                if !sizes.is_empty() {
+                    let place = label.level.zip(trees.get(&label.family));
+                    let share = place.map_or(1.0, |(level, tree)| tree.share(level, keys));
+                    let (moves, demands) =
+                        by_cache.entry(allowance.unwrap_or((0, usize::MAX))).or_default();
+                    moves.push(Move { catalog, table, from: step, to: 0 });
+                    demands.push(Demand { share, sizes });
+                }
+            }
+        }
+        // The filters that are charged to a cache must fit that first, and then all must fit the limit.
+        let (mut moves, mut demands) = (Vec::new(), Vec::new());
+        for ((_, allowed), (cached, wanted)) in by_cache {
+            let least_steps = fit_to_budget(&wanted, allowed - allowed / RESERVE);
+            for ((planned, mut demand), least) in cached.into_iter().zip(wanted).zip(least_steps) {
+                demand.sizes.drain(..least);
+                moves.push(Move { to: least, ..planned });
+                demands.push(demand);
+            }
+        }
+        let further = fit_to_budget(&demands, self.bytes() - self.bytes() / RESERVE);
+        moves.iter_mut().zip(further).for_each(|(planned, further)| planned.to += further);
+        moves.retain(|planned| planned.to != planned.from);
+        moves
     }
 }
 
@@ -98,7 +135,7 @@ fn return_freed_memory() {
 
 /// Filters that have been replaced, but that a gate may still hold.
 struct Retired<'a> {
-    registries: &'a [Arc<Registry>],
+    members: &'a [Arc<Upkeep>],
     copies: Vec<Weak<TableFilter>>,
     bytes: usize,
 }
@@ -116,9 +153,8 @@ impl Retired<'_> {
         if self.copies.is_empty() {
             return;
         }
-        self.registries.iter().for_each(|registry| registry.filters_changed());
         for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
-            self.registries.iter().for_each(|registry| registry.refresh_gate());
+            self.members.iter().for_each(|member| member.catch_up());
             self.copies.retain(|copy| copy.strong_count() > 0);
             if self.copies.is_empty() {
                 break;

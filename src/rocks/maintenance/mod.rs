@@ -1,6 +1,10 @@
-//! Background work.
+//! All background work, on at most three threads for the whole process. Uses `gate`, `tables` and the
+//! folders beneath them.
 
-pub(super) mod backfill;
+mod backfill;
 mod balance;
-pub(super) mod sidecars;
+mod filters;
+mod roster;
+mod sidecars;
+pub(super) mod upkeep;
 pub(super) mod workers;

@@ -1,56 +1,94 @@
-//! One thread for the whole process, which takes up new sidecars and keeps memory limits balanced.
-//! It ends when the last installation goes.
+//! The threads. Each starts with the first installation that needs it, and ends after the last one.
+//!
+//! They are apart so that a slow disk cannot keep a gate behind, nor a backfill a filter from loading.
 
-use std::sync::Mutex;
-use std::thread::{self, Thread};
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::rocks::sys::{lock, shield};
-use crate::rocks::tables::catalog::Registry;
+use super::backfill::Backfiller;
+use super::filters::FilterKeeper;
+use super::roster::Roster;
+use super::upkeep::Upkeep;
+use crate::rocks::sys::shield;
+use crate::rocks::tables::bell::{self, Bell};
 
-const SIDECAR_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a thread looks for what no bell tells it of.
+const ROUND: Duration = Duration::from_secs(1);
 
-/// Lets the tables of one compaction arrive together.
-const GATHERING: Duration = Duration::from_millis(20);
+/// How soon old views that a reader still held are looked at again.
+const SWEEP: Duration = Duration::from_millis(5);
 
-static TENDER: Mutex<Option<Thread>> = Mutex::new(None);
-
-pub(crate) fn start() -> std::io::Result<()> {
-    let mut tender = lock(&TENDER);
-    if tender.is_none() {
-        let thread = thread::Builder::new().name("skipstone".to_owned()).spawn(tend)?;
-        *tender = Some(thread.thread().clone());
+/// Enrols an installation, and starts the threads that it needs.
+pub(crate) fn enrol(upkeep: &Arc<Upkeep>) -> std::io::Result<()> {
+    let mut roster = Roster::lock();
+    roster.add(upkeep);
+    start(&mut roster, "skipstone-load", &bell::FILTERS, FilterKeeper::step)?;
+    if upkeep.gate.is_some() {
+        start(&mut roster, "skipstone-gate", &bell::GATES, keep_gate)?;
+    }
+    if upkeep.catalog.config.backfill_rate > 0 {
+        start(&mut roster, "skipstone-fill", &bell::BACKFILL, Backfiller::step)?;
     }
     Ok(())
 }
 
-pub(crate) fn wake() {
-    lock(&TENDER).as_ref().inspect(|thread| thread.unpark());
+/// Every installation of this process.
+pub(crate) fn enrolled() -> Vec<Arc<Upkeep>> {
+    Roster::lock().members()
 }
 
-fn tend() {
-    let mut watched = Instant::now();
-    loop {
-        thread::park_timeout(SIDECAR_INTERVAL.saturating_sub(watched.elapsed()));
-        thread::sleep(GATHERING);
-        let mut tender = lock(&TENDER);
-        let registries = Registry::all();
-        if registries.is_empty() {
-            *tender = None;
-            return;
-        }
-        drop(tender);
-        let due = watched.elapsed() >= SIDECAR_INTERVAL;
-        if due {
-            watched = Instant::now();
-        }
-        for registry in registries {
-            shield((), || {
-                if due {
-                    registry.watch.look(&registry);
-                }
-                registry.config.memory_limit.as_ref().inspect(|limit| limit.balance_if_disturbed());
-            });
-        }
+/// One short step of a thread's work for one installation. It is told whether a round has begun, and
+/// returns how soon it has more to do.
+type Step<State> = fn(&mut State, &Upkeep, bool) -> Option<Duration>;
+
+fn start<State: Default + 'static>(
+    roster: &mut Roster,
+    name: &'static str,
+    bell: &'static Bell,
+    step: Step<State>,
+) -> std::io::Result<()> {
+    if !roster.running.contains(&name) {
+        thread::Builder::new().name(name.to_owned()).spawn(move || work(name, bell, step))?;
+        roster.running.push(name);
     }
+    Ok(())
+}
+
+fn work<State: Default>(name: &'static str, bell: &Bell, step: Step<State>) {
+    bell.listen();
+    // The weak reference keeps the address from passing to another installation.
+    let mut states: HashMap<*const Upkeep, (Weak<Upkeep>, State)> = HashMap::new();
+    let mut next_round = Instant::now() + ROUND;
+    loop {
+        let mut roster = Roster::lock();
+        let members = roster.members();
+        if members.is_empty() {
+            return roster.running.retain(|other| *other != name);
+        }
+        drop(roster);
+        let new_round = Instant::now() >= next_round;
+        if new_round {
+            next_round = Instant::now() + ROUND;
+            states.retain(|_, (upkeep, _)| upkeep.strong_count() > 0);
+        }
+        let mut pause = ROUND;
+        for upkeep in members {
+            let fresh = || (Arc::downgrade(&upkeep), State::default());
+            let (_, state) = states.entry(Arc::as_ptr(&upkeep)).or_insert_with(fresh);
+            pause = pause.min(shield(None, || step(state, &upkeep, new_round)).unwrap_or(ROUND));
+        }
+        thread::park_timeout(pause.min(next_round.saturating_duration_since(Instant::now())));
+    }
+}
+
+/// Each round finds the changes that RocksDB sent no event for, and that no reader has met.
+fn keep_gate(views_remain: &mut bool, upkeep: &Upkeep, new_round: bool) -> Option<Duration> {
+    let publisher = &upkeep.gate.as_ref()?.publisher;
+    if new_round || *views_remain || publisher.has_work() {
+        *views_remain = publisher.catch_up();
+        upkeep.load_queued(0, Duration::ZERO);
+    }
+    views_remain.then_some(SWEEP)
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::rocks::offline::manifest::LiveTable;
+use super::manifest::LiveTable;
 use crate::rocks::sst::order::Order;
 
 /// Each table's first and last key, as the share of all keys that come before it. A table comes

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::manifest::{self, LiveFamily, LiveTable};
 use crate::error::Error;
-use crate::rocks::offline::manifest::{self, LiveFamily, LiveTable};
 use crate::rocks::sys::lock;
 
 /// Each pass visits only the tables that are new since the last, so the passes soon get short.
@@ -87,7 +87,7 @@ impl LiveTableScan<'_> {
     }
 
     fn list(self) -> Result<Vec<LiveFamily>, Error> {
-        let mut families = manifest::read(self.folder)?;
+        let mut families = manifest::read(self.folder)?.families;
         let Some(wanted) = self.family else { return Ok(families) };
         let names: Vec<_> = families.iter().map(|family| family.name.clone()).collect();
         families.retain(|family| family.name == wanted);
@@ -140,18 +140,18 @@ mod tests {
             ["first", "last"].iter().for_each(|key| db.put(key, "value").unwrap());
             db.flush().unwrap();
         }
-        let survey = LiveTableScan {
+        let scan = LiveTableScan {
             folder: folder.path(),
             family: None,
             threads: NonZero::<usize>::MIN,
             progress: &|_, _| {},
         };
-        let surveyed = survey.run(|_, table| {
+        let scanned = scan.run(|_, table| {
             db.compact_range::<&str, &str>(None, None);
             db.wait_for_compact(&Default::default()).unwrap();
             table.path.exists()
         });
-        let tables = surveyed.unwrap().remove(0).tables;
+        let tables = scanned.unwrap().remove(0).tables;
         let [(table, existed)] = &tables[..] else { panic!("{} tables", tables.len()) };
         assert!(*existed && table.path.ends_with(&db.live_files().unwrap()[0].name[1..]));
     }

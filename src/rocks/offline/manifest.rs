@@ -5,44 +5,15 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
+use crate::rocks::sst::file::OpenTableFile;
 use crate::rocks::sst::order::{BYTEWISE_NAME, Order};
-use crate::rocks::sys::{Bytes, Text, items, shield};
+use crate::rocks::sys::{self, Bytes, Edit, ListedTable, TableIdentity, Text, items, shield};
+use crate::stats::Unusable;
+
+const DEFAULT_FAMILY: &str = "default";
 
 /// A live writer may replace the manifest between our reading of its name and our opening of it.
 const ATTEMPTS: usize = 3;
-
-/// Mirrors `AddedTable` in manifest.cc.
-#[repr(C)]
-struct AddedTable<'a> {
-    number: u64,
-    smallest: Bytes<'a>,
-    largest: Bytes<'a>,
-    level: u32,
-}
-
-/// Mirrors `Edit` in manifest.cc.
-#[repr(C)]
-struct Edit<'a> {
-    new_family: Bytes<'a>,
-    comparator: Bytes<'a>,
-    removed: *const u64,
-    removed_count: usize,
-    added: *const AddedTable<'a>,
-    added_count: usize,
-    family: u32,
-    adds_family: bool,
-    drops_family: bool,
-    keeps_timestamps: bool,
-}
-
-unsafe extern "C" {
-    fn sk_replay_manifest(
-        folder: Bytes<'_>,
-        sink: extern "C" fn(*mut c_void, &Edit<'_>),
-        state: *mut c_void,
-        error: *mut c_void,
-    ) -> bool;
-}
 
 pub(crate) struct LiveTable {
     pub(crate) path: PathBuf,
@@ -50,6 +21,14 @@ pub(crate) struct LiveTable {
     /// Where the order of keys is known, these have no timestamp.
     pub(crate) smallest: Vec<u8>,
     pub(crate) largest: Vec<u8>,
+    pub(crate) identity: TableIdentity,
+}
+
+impl LiveTable {
+    /// Fails if another table has taken its name.
+    pub(crate) fn open(&self) -> Result<OpenTableFile, Unusable> {
+        OpenTableFile::expecting(&self.identity, None, &self.path)
+    }
 }
 
 #[derive(Default)]
@@ -88,10 +67,10 @@ impl LiveFamily {
         let bare = |key: Bytes<'_>| {
             key.get()[..key.get().len().saturating_sub(if stamped { 8 } else { 0 })].to_vec()
         };
-        for &AddedTable { number, smallest, largest, level } in added {
+        for &ListedTable { number, identity, smallest, largest, level, .. } in added {
             let path = folder.join(format!("{number:06}.sst"));
             let (smallest, largest) = (bare(smallest), bare(largest));
-            self.tables.insert(number, LiveTable { path, level, smallest, largest });
+            self.tables.insert(number, LiveTable { path, level, smallest, largest, identity });
         }
     }
 }
@@ -105,9 +84,16 @@ pub(crate) fn is_database(folder: &Path) -> bool {
     folder.join("CURRENT").is_file()
 }
 
-/// Every column family, in the order that they were made.
-pub(crate) fn read(folder: &Path) -> Result<Vec<LiveFamily>, Error> {
-    crate::rocks::binding::install::check_version()?;
+pub(crate) struct Manifest {
+    /// In the order that they were made.
+    pub(crate) families: Vec<LiveFamily>,
+    /// Whether it ends inside a record: one that is being written, or that a crash or a bad copy tore.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the tool reports it"))]
+    pub(crate) cut_short: bool,
+}
+
+pub(crate) fn read(folder: &Path) -> Result<Manifest, Error> {
+    sys::check_version()?;
     folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
     if !is_database(folder) {
         return Err(Error::unreadable(
@@ -119,7 +105,7 @@ pub(crate) fn read(folder: &Path) -> Result<Vec<LiveFamily>, Error> {
     outcome.map_err(|cause| Error::unreadable(folder, cause))
 }
 
-fn replay(folder: &Path) -> Result<Vec<LiveFamily>, String> {
+fn replay(folder: &Path) -> Result<Manifest, String> {
     extern "C" fn apply(state: *mut c_void, edit: &Edit<'_>) {
         // SAFETY: `state` is the replay below, which nothing else touches during the call.
         let Replay { folder, families } = unsafe { &mut *state.cast::<Replay<'_>>() };
@@ -131,15 +117,21 @@ fn replay(folder: &Path) -> Result<Vec<LiveFamily>, String> {
             }
         });
     }
-    let name = rocksdb::DEFAULT_COLUMN_FAMILY_NAME.to_owned();
+    let name = DEFAULT_FAMILY.to_owned();
     let mut state =
         Replay { folder, families: [(0, LiveFamily::named(name, BYTEWISE_NAME))].into() };
-    let mut error = Text::default();
+    let (mut cut_short, mut error) = (false, Text::default());
     // SAFETY: `apply` expects this state, and both pointers outlive the call.
     if unsafe {
-        sk_replay_manifest(Bytes::of_path(folder), apply, (&raw mut state).cast(), error.place())
+        sys::sk_replay_manifest(
+            Bytes::of_path(folder),
+            apply,
+            (&raw mut state).cast(),
+            &mut cut_short,
+            &mut error,
+        )
     } {
-        Ok(state.families.into_values().collect())
+        Ok(Manifest { families: state.families.into_values().collect(), cut_short })
     } else {
         Err(error.bytes().text())
     }

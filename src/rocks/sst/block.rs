@@ -1,30 +1,12 @@
 //! One filter block from a table, whether Skipstone's or RocksDB's.
 
+use super::stock::StockFilter;
 use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
 use crate::format::trailer::is_signed;
-use crate::rocks::sst::stock::StockFilter;
+pub(crate) use crate::rocks::sys::Answer;
 use crate::stats::{FilterKind, Unusable};
-
-/// What a table's filter says of a key. Mirrors `Answer` in bridge.h.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub(crate) enum Answer {
-    /// No filter could be asked, so the table must be read.
-    Unknown,
-    Absent,
-    Maybe,
-    /// The filter said no, and an audit wants the table read all the same.
-    Audit,
-}
-
-impl Answer {
-    #[inline]
-    pub(crate) fn from_probe(passed: bool) -> Self {
-        if passed { Self::Maybe } else { Self::Absent }
-    }
-}
 
 pub(crate) enum FilterBlock<'a> {
     Ours(Filter<'a>),

@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::rocks::sst::order::Order;
+use super::order::Order;
+use super::seek::Located;
+use crate::rocks::sys::SliceTransform;
 
 #[derive(Clone, Default)]
 pub(crate) struct BoundaryKeys {
@@ -76,6 +78,20 @@ impl BoundaryKeys {
         self.search(rank..rank + ties, key, order)
     }
 
+    /// Where all the keys of a prefix lie, or `None` if they may lie on both sides of a boundary.
+    /// RocksDB requires the keys of one prefix to be neighbours, so such a boundary has the prefix.
+    pub(crate) fn locate_prefix(
+        &self,
+        sought: Located<'_>,
+        extractor: &SliceTransform,
+        order: Order,
+    ) -> Option<Position> {
+        let position = self.locate(sought.key, order);
+        let mut beside = position.rank.saturating_sub(1)..self.len().min(position.rank + 1);
+        let shares = |index: usize| extractor.prefix_of(self.get(index)) == Some(sought.prefix);
+        (!position.exact && !beside.any(shares)).then_some(position)
+    }
+
     #[inline(never)]
     fn search(&self, mut range: Range<usize>, key: &[u8], order: Order) -> Position {
         let mut exact = false;
@@ -118,13 +134,14 @@ mod tests {
             let prefix = [&b""[..], b"\x01", b"\0\0\0\0\0\0\0\0\0\x01"][round % 3];
             let mut bounds: Vec<_> = (0..round % 20).map(|_| key(prefix)).collect();
             bounds.sort();
-            let fence = BoundaryKeys::new(&bounds.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            let boundaries =
+                BoundaryKeys::new(&bounds.iter().map(Vec::as_slice).collect::<Vec<_>>());
             for probe in
                 (0..20).map(|i| key(if i < 15 { prefix } else { b"" })).chain(bounds.clone())
             {
                 let rank = bounds.partition_point(|bound| *bound < probe);
                 let exact = bounds.get(rank) == Some(&probe);
-                assert_eq!(fence.locate(&probe, Order::BYTEWISE), Position { rank, exact });
+                assert_eq!(boundaries.locate(&probe, Order::BYTEWISE), Position { rank, exact });
             }
         }
     }

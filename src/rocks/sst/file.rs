@@ -2,71 +2,54 @@
 
 use std::ffi::c_void;
 use std::path::Path;
+use std::ptr::NonNull;
 
 use crate::filter::aligned::AlignedBytes;
 use crate::format::sidecar::Binding;
-use crate::rocks::sys::{Bytes, Text, shield};
-use crate::rocks::tables::cache_charge::BlockCache;
+use crate::rocks::sys::{self, BlockPlace, Bytes, TableFacts, TableIdentity, Text};
+pub(crate) use crate::rocks::sys::{FilterForm, TableFile};
 use crate::stats::Unusable;
 
 /// RocksDB follows each block with a compression type and a checksum.
 const BLOCK_TRAILER_LEN: usize = 5;
 
-/// Mirrors `FilterForm` in table_file.h.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-#[expect(dead_code, reason = "the adapter makes these values")]
-pub(crate) enum FilterForm {
-    None,
-    Whole,
-    Partitioned,
-    Obsolete,
-    /// Stored under the name of some other filter policy.
-    Foreign,
-}
-
-/// Mirrors `TableFacts` in table_file.cc.
-#[repr(C)]
-pub(crate) struct TableFacts<'a> {
-    pub(crate) file_bytes: u64,
-    pub(crate) entries: u64,
-    pub(crate) range_deletions: u64,
-    filter_entries: u64,
-    pub(crate) filter_bytes: u64,
-    pub(crate) family: Bytes<'a>,
-    pub(crate) filter_name: Bytes<'a>,
-    pub(crate) comparator: Bytes<'a>,
-    pub(crate) prefix_extractor: Bytes<'a>,
-    pub(crate) block_cache: Option<&'a BlockCache>,
-    pub(crate) format_version: u32,
-    /// The bytes of timestamp that end each key in the file.
-    pub(crate) timestamp_size: u32,
-    pub(crate) filter_form: FilterForm,
-    pub(crate) whole_keys: bool,
-    pub(crate) prefixes: bool,
-    pub(crate) checksummed: bool,
-    /// Whether the user asked for this table's filter to be kept in the block cache.
-    pub(crate) filter_in_cache: bool,
+impl TableIdentity {
+    /// Whether `found` may be the table that this stands for.
+    pub(crate) fn admits(&self, found: &Self) -> bool {
+        self.file_bytes == found.file_bytes
+            && (self.unique_id == [0; 2] || self.unique_id == found.unique_id)
+            && (self.digest == 0 || self.digest == found.digest)
+    }
 }
 
 impl TableFacts<'_> {
+    /// The most that there can be. RocksDB 5.15 to 5.18 left range deletions out of `entries`, and
+    /// earlier releases counted them there and nowhere else. No table says which release wrote it.
     pub(crate) fn point_entries(&self) -> u64 {
-        self.entries.saturating_sub(self.range_deletions)
+        self.entries.saturating_sub(if self.has_session_id { self.range_deletions } else { 0 })
     }
 
-    /// The keys and prefixes in the filter. Old releases did not record them.
+    /// The fewest that there can be.
+    pub(super) fn least_point_entries(&self) -> u64 {
+        let may_be_uncounted = !self.has_session_id && self.range_deletions == 0;
+        if may_be_uncounted { 0 } else { self.entries.saturating_sub(self.range_deletions) }
+    }
+
+    /// The keys and prefixes in the filter.
     pub(crate) fn filter_entries(&self) -> u64 {
-        if self.filter_entries > 0 { self.filter_entries } else { self.point_entries() }
+        Some(self.recorded_filter_entries).filter(|&it| it > 0).unwrap_or(self.point_entries())
     }
 
-    /// False for a table of range tombstones alone, which needs no filter.
+    /// False for a table of range deletions alone, which needs no filter. Unlike the counts of
+    /// entries, the size of the data has meant the same in every release.
     pub(crate) fn has_keys(&self) -> bool {
-        // Old releases left range tombstones out of `entries`, so a filter is proof of keys too.
-        self.entries != self.range_deletions || self.filter_form != FilterForm::None
+        self.data_bytes > 0 || (self.has_session_id && self.entries > self.range_deletions)
     }
 
     pub(crate) fn check_filter_form(&self) -> Result<(), Unusable> {
         match self.filter_form {
+            // Some old releases gave such a table an empty filter, which is not damage.
+            _ if !self.has_keys() => Err(Unusable::Missing),
             FilterForm::Whole | FilterForm::Partitioned => Ok(()),
             FilterForm::None => Err(Unusable::Missing),
             FilterForm::Obsolete => Err(Unusable::Obsolete),
@@ -77,14 +60,6 @@ impl TableFacts<'_> {
     }
 }
 
-/// Where a block lies, known to be inside the file. Mirrors `BlockPlace` in table_file.cc.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct BlockPlace {
-    pub(crate) offset: u64,
-    pub(crate) len: u64,
-}
-
 /// A whole filter, or one partition.
 pub(crate) struct FilterPart {
     /// No key in the partition is greater. Empty for a whole filter.
@@ -92,49 +67,22 @@ pub(crate) struct FilterPart {
     pub(crate) place: BlockPlace,
 }
 
-type PartSink = extern "C" fn(*mut c_void, Bytes<'_>, BlockPlace);
-
-unsafe extern "C" {
-    fn sk_table_facts(file: &TableFile) -> TableFacts<'_>;
-    fn sk_table_list_filter(
-        file: &TableFile,
-        sink: PartSink,
-        list: *mut c_void,
-        error: *mut c_void,
-    ) -> bool;
-    fn sk_table_read_block(
-        file: &TableFile,
-        place: BlockPlace,
-        buffer: *mut u8,
-        error: *mut c_void,
-    ) -> bool;
-    fn sk_table_scan(
-        file: &TableFile,
-        sink: extern "C" fn(*mut c_void, Bytes<'_>) -> bool,
-        state: *mut c_void,
-        error: *mut c_void,
-    ) -> bool;
-    fn sk_table_open(source: *const c_void, path: Bytes<'_>, error: *mut c_void) -> *mut TableFile;
-    safe fn sk_table_id(file: &TableFile, id: &mut [u8; 16]) -> bool;
-    safe fn sk_source_of(file: &TableFile) -> *mut c_void;
-    fn sk_source_free(source: *mut c_void);
-    fn sk_table_close(file: *mut TableFile);
-}
-
-/// The adapter's `TableFile`, which Rust sees only behind a pointer.
-#[repr(C)]
-pub(crate) struct TableFile([u8; 0]);
-
 impl TableFile {
     pub(crate) fn facts(&self) -> TableFacts<'_> {
         // SAFETY: the facts borrow from the file, as their lifetime says.
-        unsafe { sk_table_facts(self) }
+        unsafe { sys::sk_table_facts(self) }
+    }
+
+    pub(crate) fn identity(&self) -> TableIdentity {
+        // SAFETY: the file is alive.
+        unsafe { sys::sk_table_identity(self) }
     }
 
     /// `None` for a table that is too old to have a lasting identity.
     pub(crate) fn binding(&self) -> Option<Binding> {
         let (mut table_id, facts) = ([0; 16], self.facts());
-        sk_table_id(self, &mut table_id).then_some(Binding {
+        // SAFETY: the file is alive.
+        unsafe { sys::sk_table_id(self, &mut table_id) }.then_some(Binding {
             table_id,
             table_bytes: facts.file_bytes,
             entries: facts.entries,
@@ -150,11 +98,12 @@ impl TableFile {
                 .push(FilterPart { last_key: last_key.get().to_vec(), place });
         }
         self.facts().check_filter_form()?;
-        let (mut parts, mut error) = (Vec::<FilterPart>::new(), Text::default());
-        // SAFETY: `push` expects this list, and both pointers outlive the call.
-        if !unsafe { sk_table_list_filter(self, push, (&raw mut parts).cast(), error.place()) } {
-            return Err(failure(&error));
-        }
+        let mut parts = Vec::<FilterPart>::new();
+        attempt(|error| {
+            // SAFETY: `push` expects this list, which outlives the call.
+            unsafe { sys::sk_table_list_filter(self, push, (&raw mut parts).cast(), error) }
+                .then_some(())
+        })?;
         if parts.is_empty() {
             Err(Unusable::Damaged("it lists no partitions".to_owned()))
         } else {
@@ -165,35 +114,13 @@ impl TableFile {
     /// Reads a block into aligned memory, and checks the table's checksum of it.
     pub(crate) fn read_block(&self, place: BlockPlace) -> Result<AlignedBytes, Unusable> {
         let mut block = AlignedBytes::zeroed(place.len as usize + BLOCK_TRAILER_LEN);
-        let mut error = Text::default();
-        // SAFETY: the buffer has room for the block and its trailer.
-        if !unsafe { sk_table_read_block(self, place, block.as_mut_ptr(), error.place()) } {
-            return Err(failure(&error));
-        }
+        attempt(|error| {
+            // SAFETY: the buffer has room for the block and its trailer.
+            unsafe { sys::sk_table_read_block(self, place, block.as_mut_ptr(), error) }
+                .then_some(())
+        })?;
         block.truncate(place.len as usize);
         Ok(block)
-    }
-
-    /// Gives `visit` the key of every point entry, without its timestamp, for as long as it returns
-    /// true. Succeeds only if it saw as many as the table's properties promise.
-    pub(crate) fn scan<F: FnMut(&[u8]) -> bool>(&self, visit: F) -> Result<(), Unusable> {
-        extern "C" fn step<F: FnMut(&[u8]) -> bool>(state: *mut c_void, key: Bytes<'_>) -> bool {
-            // SAFETY: `state` is the pair below, which nothing else touches during the call.
-            let (visit, seen) = unsafe { &mut *state.cast::<(F, u64)>() };
-            *seen += 1;
-            shield(false, || visit(key.get()))
-        }
-        let (mut state, mut error) = ((visit, 0u64), Text::default());
-        // SAFETY: `step` expects this state, and both pointers outlive the call.
-        if !unsafe { sk_table_scan(self, step::<F>, (&raw mut state).cast(), error.place()) } {
-            return Err(failure(&error));
-        }
-        match (state.1, self.facts().point_entries()) {
-            (seen, promised) if seen == promised => Ok(()),
-            (seen, promised) => Err(Unusable::Damaged(format!(
-                "it has {seen} entries where its properties say {promised}"
-            ))),
-        }
     }
 }
 
@@ -205,27 +132,43 @@ pub(crate) fn classify_failure(status: String) -> Unusable {
     }
 }
 
-fn failure(error: &Text) -> Unusable {
-    classify_failure(error.bytes().text())
+/// Makes a call that leaves its cause in `error` when it fails.
+pub(super) fn attempt<T>(call: impl FnOnce(&mut Text) -> Option<T>) -> Result<T, Unusable> {
+    let mut error = Text::default();
+    call(&mut error).ok_or_else(|| classify_failure(error.bytes().text()))
 }
 
 /// A table file that was opened for us, and that we must close.
-pub(crate) struct OpenTableFile(std::ptr::NonNull<TableFile>);
+pub(crate) struct OpenTableFile(NonNull<TableFile>);
 
 impl OpenTableFile {
     /// Opens a table outside any database.
+    #[cfg(any(feature = "cli", feature = "_fuzzing"))]
     pub(crate) fn at(path: &Path) -> Result<Self, Unusable> {
-        // SAFETY: the adapter returns a new file or an error.
-        unsafe { Self::new(|error| sk_table_open(std::ptr::null(), Bytes::of_path(path), error)) }
+        Self::through(None, path)
     }
 
-    /// # Safety
-    /// `open` must return a file that the caller owns, or null with a message in its argument.
-    pub(crate) unsafe fn new(
-        open: impl FnOnce(*mut c_void) -> *mut TableFile,
+    /// Opens a table, and makes sure that it is the one that `expected` stands for.
+    pub(crate) fn expecting(
+        expected: &TableIdentity,
+        source: Option<&TableSource>,
+        path: &Path,
     ) -> Result<Self, Unusable> {
-        let mut error = Text::default();
-        std::ptr::NonNull::new(open(error.place())).map(Self).ok_or_else(|| failure(&error))
+        let file = Self::through(source, path)?;
+        if expected.admits(&file.identity()) {
+            Ok(file)
+        } else {
+            Err(Unusable::Unreadable("it is not the table that the MANIFEST names".to_owned()))
+        }
+    }
+
+    fn through(source: Option<&TableSource>, path: &Path) -> Result<Self, Unusable> {
+        // SAFETY: the source is alive, and the adapter returns a new file or an error.
+        let open = |error: &mut Text| unsafe {
+            let source = source.map(|source| source.0.as_ref());
+            NonNull::new(sys::sk_table_open(source, Bytes::of_path(path), error))
+        };
+        attempt(open).map(Self)
     }
 }
 
@@ -241,15 +184,12 @@ impl std::ops::Deref for OpenTableFile {
 impl Drop for OpenTableFile {
     fn drop(&mut self) {
         // SAFETY: the file is ours alone.
-        unsafe { sk_table_close(self.0.as_ptr()) }
+        unsafe { sys::sk_table_close(self.0.as_ptr()) }
     }
 }
 
-/// Opens a table again, through its database's file system. It must not outlive the database.
-pub(crate) struct TableSource {
-    source: *mut c_void,
-    identity: (u64, Option<Binding>),
-}
+/// What it takes to open a table through its database's file system, which must still be alive then.
+pub(crate) struct TableSource(NonNull<sys::TableSource>);
 
 // SAFETY: the source is only read, and RocksDB's file systems and caches are thread-safe.
 unsafe impl Send for TableSource {}
@@ -258,25 +198,21 @@ unsafe impl Sync for TableSource {}
 
 impl TableSource {
     pub(crate) fn of(file: &TableFile) -> Self {
-        Self { source: sk_source_of(file), identity: (file.facts().file_bytes, file.binding()) }
+        // SAFETY: the adapter makes a new one.
+        unsafe { Self::own(sys::sk_source_of(file)) }
     }
 
-    pub(crate) fn open(&self, path: &Path) -> Result<OpenTableFile, Unusable> {
-        // SAFETY: the source is alive, and the adapter returns a new file or an error.
-        let file = unsafe {
-            OpenTableFile::new(|error| sk_table_open(self.source, Bytes::of_path(path), error))
-        }?;
-        if (file.facts().file_bytes, file.binding()) == self.identity {
-            Ok(file)
-        } else {
-            Err(Unusable::Unreadable("another table has taken its name".to_owned()))
-        }
+    /// # Safety
+    /// `source` must be one that the adapter has just made.
+    pub(crate) unsafe fn own(source: *mut sys::TableSource) -> Self {
+        // SAFETY: the adapter never gives a null one.
+        Self(unsafe { NonNull::new_unchecked(source) })
     }
 }
 
 impl Drop for TableSource {
     fn drop(&mut self) {
         // SAFETY: the source is ours alone.
-        unsafe { sk_source_free(self.source) }
+        unsafe { sys::sk_source_free(self.0.as_ptr()) }
     }
 }

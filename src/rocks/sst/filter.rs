@@ -1,13 +1,15 @@
 //! A table's whole filter in memory: one block, or all of its partitions.
 
+use super::block::{Answer, FilterBlock};
+use super::boundary_keys::BoundaryKeys;
+use super::file::TableFile;
+use super::order::Order;
+use super::seek::Located;
 use crate::budget::fit::Size;
 use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
-use crate::rocks::sst::block::{Answer, FilterBlock};
-use crate::rocks::sst::boundary_keys::BoundaryKeys;
-use crate::rocks::sst::file::TableFile;
-use crate::rocks::sst::order::Order;
+use crate::rocks::sys::{SliceTransform, TableFacts};
 use crate::stats::{FilterKind, Unusable};
 
 type Part = Result<FilterBlock<'static>, Unusable>;
@@ -18,6 +20,8 @@ pub(crate) struct TableFilter {
     /// The last key of each partition but the final one.
     bounds: BoundaryKeys,
     whole_keys: bool,
+    /// The name of the extractor whose prefixes went in, if any did.
+    extractor: Option<Box<str>>,
     entries: u64,
     bytes: usize,
 }
@@ -33,7 +37,12 @@ impl TableFilter {
     fn new(parts: Vec<Part>, bounds: BoundaryKeys, whole_keys: bool, entries: u64) -> Self {
         let bytes =
             bounds.memory_bytes() + parts.iter().flatten().map(FilterBlock::len).sum::<usize>();
-        Self { parts, bounds, whole_keys, entries, bytes }
+        Self { parts, bounds, whole_keys, extractor: None, entries, bytes }
+    }
+
+    /// Notes whose prefixes the filter holds, which only its table records.
+    pub(crate) fn of_table(self, facts: &TableFacts<'_>) -> Self {
+        Self { extractor: facts.prefixes.then(|| facts.prefix_extractor.text().into()), ..self }
     }
 
     /// Reads the filter inside the table. Fails only if no part of it can be used.
@@ -48,7 +57,7 @@ impl TableFilter {
             Self::new(parts, BoundaryKeys::new(&bounds), facts.whole_keys, facts.filter_entries());
         match filter.flaw() {
             Some(flaw) if filter.kind().is_none() => Err(flaw.clone()),
-            _ => Ok(filter),
+            _ => Ok(filter.of_table(&facts)),
         }
     }
 
@@ -127,7 +136,8 @@ impl TableFilter {
             Err(flaw) => Err(flaw.clone()),
         };
         let parts = self.parts.iter().map(shrink).collect();
-        Self::new(parts, self.bounds.clone(), self.whole_keys, self.entries)
+        let shrunk = Self::new(parts, self.bounds.clone(), self.whole_keys, self.entries);
+        Self { extractor: self.extractor.clone(), ..shrunk }
     }
 
     /// The filter, if it is a single block of ours that holds whole keys.
@@ -164,6 +174,24 @@ impl TableFilter {
         order: impl FnOnce() -> Order,
     ) -> Answer {
         self.ask(key, order, |block| block.ask_prefix(prefix))
+    }
+
+    /// Whether the table may hold any key of a prefix, on either side of the key that locates it.
+    /// `name` is the extractor's.
+    pub(crate) fn ask_whole_prefix(
+        &self,
+        sought: Located<'_>,
+        (extractor, name): (&SliceTransform, &str),
+        order: Order,
+    ) -> Answer {
+        if self.extractor.as_deref() != Some(name) {
+            return Answer::Unknown;
+        }
+        match self.bounds.locate_prefix(sought, extractor, order).map(|at| &self.parts[at.rank]) {
+            Some(Ok(block)) => block.ask_prefix(sought.prefix),
+            Some(Err(_)) => Answer::Unknown,
+            None => Answer::Maybe,
+        }
     }
 
     #[inline]

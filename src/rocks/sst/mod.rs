@@ -6,5 +6,7 @@ pub(crate) mod file;
 pub(crate) mod filter;
 pub(crate) mod order;
 pub(crate) mod prefix;
+pub(crate) mod scan;
+pub(crate) mod seek;
 pub(crate) mod sidecar;
 mod stock;

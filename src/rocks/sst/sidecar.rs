@@ -2,15 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use super::file::TableFile;
 use crate::error::Error;
 use crate::filter::aligned::Block;
 use crate::format::file::{read_block, read_tail, write_atomically};
 use crate::format::filter::Filter;
 use crate::format::sidecar::Binding;
 use crate::format::trailer::FormatError;
-use crate::rocks::sst::file::TableFile;
 use crate::stats::Unusable;
 
 const EXTENSION: &str = "filter";
@@ -18,6 +20,21 @@ const EXTENSION: &str = "filter";
 /// The one folder of ours inside a database's directory.
 pub(crate) fn folder_in(database: &Path) -> PathBuf {
     database.join("skipstone")
+}
+
+/// Changes whenever a file is replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    inode: u64,
+    len: u64,
+    pub(crate) modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self { inode: file.ino(), len: file.len(), modified: file.modified().ok() })
+    }
 }
 
 /// Where one table's sidecar belongs, and what it must say of the table.
@@ -51,7 +68,8 @@ impl Sidecar {
     pub(crate) fn write(&self, filter: &Filter<'_>) -> Result<(), Error> {
         let write = || {
             let folder = self.path.parent().ok_or(ErrorKind::InvalidInput)?;
-            fs::create_dir_all(folder)?;
+            // Not its parents, since the database may have been deleted meanwhile.
+            fs::create_dir(folder).or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
             // Tells a cleaner that a temporary file may be in use.
             let writing = File::open(folder)?;
             writing.lock_shared()?;

@@ -1,23 +1,14 @@
 //! RocksDB's own filters: recognised here, and probed by RocksDB's reader.
 
-use std::ffi::{c_int, c_void};
-
 use byteorder::{ByteOrder, LittleEndian};
 
 use crate::filter::aligned::Block;
 use crate::filter::compact::shape::rate_for_columns;
-use crate::rocks::sys::Bytes;
+use crate::rocks::sys::{self, Bytes, FilterBitsReader};
 use crate::stats::{FilterKind, Unusable};
 
-unsafe extern "C" {
-    fn sk_stock_filter_new(block: Bytes<'_>) -> *mut c_void;
-    fn sk_stock_filter_probe(reader: *mut c_void, entry: Bytes<'_>) -> bool;
-    fn sk_stock_filter_free(reader: *mut c_void);
-    safe fn sk_stock_bloom_rate(legacy: bool, keys: usize, bytes: usize, probes: c_int) -> f64;
-}
-
 pub(crate) struct StockFilter<'a> {
-    reader: *mut c_void,
+    reader: *mut FilterBitsReader,
     kind: FilterKind,
     /// The bytes that `reader` points into.
     block: Block<'a>,
@@ -33,7 +24,7 @@ impl<'a> StockFilter<'a> {
     pub(crate) fn parse(block: Block<'a>) -> Result<Self, Unusable> {
         let kind = classify(block.bytes())?;
         // SAFETY: the metadata fits the length, and the bytes live as long as the reader.
-        let reader = unsafe { sk_stock_filter_new(Bytes::of(block.bytes())) };
+        let reader = unsafe { sys::sk_stock_filter_new(Bytes::of(block.bytes())) };
         Ok(Self { reader, kind, block })
     }
 
@@ -55,7 +46,9 @@ impl<'a> StockFilter<'a> {
     pub(crate) fn expected_fp_rate(&self, entries: u64) -> f64 {
         if let Some((bits, probes)) = self.bloom_bits() {
             let legacy = self.kind == FilterKind::RocksDbLegacyBloom;
-            return sk_stock_bloom_rate(legacy, entries.max(1) as usize, bits.len(), probes.into());
+            let keys = entries.max(1) as usize;
+            // SAFETY: this is arithmetic on its arguments.
+            return unsafe { sys::sk_stock_bloom_rate(legacy, keys, bits.len(), probes.into()) };
         }
         let (bits, blocks) = self.as_bytes().split_at(self.as_bytes().len() - 3);
         rate_for_columns((bits.len() / 16) as f64 / f64::from(LittleEndian::read_u24(blocks)))
@@ -68,14 +61,14 @@ impl<'a> StockFilter<'a> {
     #[inline]
     pub(crate) fn may_contain(&self, entry: &[u8]) -> bool {
         // SAFETY: the reader and its bytes live as long as `self`.
-        unsafe { sk_stock_filter_probe(self.reader, Bytes::of(entry)) }
+        unsafe { sys::sk_stock_filter_probe(self.reader, Bytes::of(entry)) }
     }
 }
 
 impl Drop for StockFilter<'_> {
     fn drop(&mut self) {
         // SAFETY: the reader is ours alone.
-        unsafe { sk_stock_filter_free(self.reader) }
+        unsafe { sys::sk_stock_filter_free(self.reader) }
     }
 }
 

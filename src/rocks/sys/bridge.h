@@ -1,8 +1,8 @@
-// What the adapter calls in Rust, and the plain types that cross. The C++ only forwards: every
-// decision is made in Rust.
+// The boundary with Rust. The C++ only forwards: every decision is made in Rust.
 //
-// Rust's functions are named skipstone_*, and never unwind. The adapter's are named sk_*, are
-// noexcept, and are declared for Rust in the module that uses them.
+// The functions and plain types are declared in Rust, and `generated.h` is made from that, so a
+// definition that disagrees does not compile. Rust's functions are named skipstone_*, and the
+// adapter's sk_*. Neither kind unwinds.
 #pragma once
 
 #include <cstddef>
@@ -10,57 +10,71 @@
 #include <exception>
 #include <memory>
 
-#include "rocksdb/slice.h"
-#include "rocksdb/status.h"
+#include "rocksdb/db.h"
+#include "rocksdb/filter_policy.h"
+
+namespace ROCKSDB_NAMESPACE {
+class ColumnFamilyData;
+}
 
 namespace skipstone {
 
 using namespace ROCKSDB_NAMESPACE;
 
-// Borrowed bytes.
-struct Bytes {
-  const char* data;
-  size_t len;
-};
-
-inline Bytes BytesOf(const Slice& slice) { return {slice.data(), slice.size()}; }
-inline Slice SliceOf(Bytes bytes) { return {bytes.data, bytes.len}; }
-
-// Mirrors `Answer` in filter_block.rs.
-enum class Answer : uint8_t { kUnknown, kAbsent, kMaybe, kAudit };
+// The adapter's types, which are opaque to Rust.
+using SharedCache = std::shared_ptr<Cache>;
+using SharedExtractor = std::shared_ptr<const SliceTransform>;
+struct CacheCharge;
+struct HeldVersion;
+struct KeyScan;
+class Layer;
+class TableFile;
+struct TableSource;
 
 // Rust's types, which are opaque here.
-namespace rust {
-struct Text;
-struct Registry;
-struct Table;
-struct Builder;
-struct Block;
-struct Gate;
-struct MemtableSource;
+struct Installation;
+struct Keepsake;
 struct MemtableFilter;
-}  // namespace rust
+struct TableHold;
+template <typename T>
+using Box = T*;
+template <typename Pointer>
+using Option = Pointer;
 
-class TableFile;
+#include "generated.h"
 
-extern "C" {
-void skipstone_text_set(rust::Text* text, Bytes bytes);
-void skipstone_registry_release(const rust::Registry* registry);
+using SharedInstallation = std::shared_ptr<const Installation>;
+
+// Takes over a reference that Rust has given.
+inline SharedInstallation Adopt(const Installation* owned) {
+  return {owned, skipstone_installation_release};
 }
 
-using Registry = std::shared_ptr<const rust::Registry>;
+inline Bytes BytesOf(const Slice& slice) {
+  return {reinterpret_cast<const uint8_t*>(slice.data()), slice.size()};
+}
+
+inline Slice SliceOf(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data), bytes.len}; }
+
+// Slices, for Rust to read in place.
+inline const Bytes* AsBytes(const Slice* slices) {
+  static_assert(sizeof(Slice) == sizeof(Bytes) && offsetof(Slice, size_) == offsetof(Bytes, len));
+  return reinterpret_cast<const Bytes*>(slices);
+}
 
 // Runs `step`, and turns its failure or exception into a message for Rust.
 template <typename Step>
-bool Attempt(rust::Text* error, Step step) noexcept {
+bool Attempt(Text* error, Step step) noexcept {
   try {
     const Status status = step();
     if (!status.ok()) skipstone_text_set(error, BytesOf(status.ToString()));
     return status.ok();
   } catch (const std::exception& exception) {
     skipstone_text_set(error, BytesOf(exception.what()));
-    return false;
+  } catch (...) {
+    skipstone_text_set(error, BytesOf("an unknown exception"));
   }
+  return false;
 }
 
 }  // namespace skipstone

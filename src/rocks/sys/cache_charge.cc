@@ -25,13 +25,14 @@ CacheCharge* sk_charge_new(const std::shared_ptr<Cache>* cache) noexcept {
   return new CacheCharge{*cache, {}};
 }
 
-const Cache* sk_charge_cache(const CacheCharge* charge) noexcept { return charge->cache.get(); }
+uintptr_t sk_charge_cache_address(const CacheCharge* charge) noexcept {
+  return reinterpret_cast<uintptr_t>(charge->cache.get());
+}
 
 size_t sk_charge_cache_capacity(const CacheCharge* charge) noexcept {
   return charge->cache->GetCapacity();
 }
 
-// False if the cache has a strict limit and no room.
 bool sk_charge_set(CacheCharge* charge, size_t bytes) noexcept {
   // Small pieces spread over the shards; one large entry would overfill its own.
   constexpr size_t kPiece = 32 << 10;

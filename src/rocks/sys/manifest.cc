@@ -1,34 +1,25 @@
 // Replays a database's MANIFEST with RocksDB's own parsers. It takes no lock, and needs none of the
 // application's comparators.
-#include "bridge.h"
+#include "manifest.h"
+
 #include "db/log_reader.h"
 #include "db/manifest_ops.h"
-#include "db/version_edit.h"
 #include "file/sequence_file_reader.h"
 
 namespace skipstone {
 
-// Mirrors `AddedTable` in manifest.rs.
-struct AddedTable {
-  uint64_t number;
-  Bytes smallest, largest;
-  uint32_t level;
-};
-
-// Mirrors `Edit` in manifest.rs.
-struct Edit {
-  Bytes new_family, comparator;
-  const uint64_t* removed;
-  size_t removed_count;
-  const AddedTable* added;
-  size_t added_count;
-  uint32_t family;
-  bool adds_family, drops_family, keeps_timestamps;
-};
-
-using EditSink = void (*)(void* state, const Edit*);
+ListedTable Listed(const FileMetaData& file, int level) {
+  return {.number = file.fd.GetNumber(),
+          .identity = {file.fd.GetFileSize(), {file.unique_id[0], file.unique_id[1]}, 0},
+          .smallest = BytesOf(file.smallest.user_key()),
+          .largest = BytesOf(file.largest.user_key()),
+          .level = static_cast<uint32_t>(level),
+          .path_id = file.fd.GetPathId()};
+}
 
 namespace {
+
+using EditSink = void (*)(void* state, const Edit*);
 
 struct FirstCorruption final : log::Reader::Reporter {
   void Corruption(size_t, const Status& cause, uint64_t) override {
@@ -40,11 +31,8 @@ struct FirstCorruption final : log::Reader::Reporter {
 void Forward(const VersionEdit& edit, EditSink sink, void* state) {
   std::vector<uint64_t> removed;
   for (const auto& [level, number] : edit.GetDeletedFiles()) removed.push_back(number);
-  std::vector<AddedTable> added;
-  for (const auto& [level, file] : edit.GetNewFiles()) {
-    added.push_back({file.fd.GetNumber(), BytesOf(file.smallest.user_key()),
-                     BytesOf(file.largest.user_key()), static_cast<uint32_t>(level)});
-  }
+  std::vector<ListedTable> added;
+  for (const auto& [level, file] : edit.GetNewFiles()) added.push_back(Listed(file, level));
   const Edit plain{BytesOf(edit.GetColumnFamilyName()),
                    BytesOf(edit.GetComparatorName()),
                    removed.data(),
@@ -58,7 +46,7 @@ void Forward(const VersionEdit& edit, EditSink sink, void* state) {
   sink(state, &plain);
 }
 
-Status Replay(const std::string& folder, EditSink sink, void* state) {
+Status Replay(const std::string& folder, EditSink sink, void* state, bool* cut_short) {
   const std::shared_ptr<FileSystem> fs = FileSystem::Default();
   std::string path;
   uint64_t number;
@@ -73,6 +61,7 @@ Status Replay(const std::string& folder, EditSink sink, void* state) {
   std::string scratch;
   std::vector<VersionEdit> group;
   bool complete = false;
+  uint64_t whole_bytes = 0;
   // As in RocksDB, a record or an atomic group that is still being written does not count.
   while (reader.ReadRecord(&record, &scratch) && corruption.status.ok()) {
     VersionEdit& edit = group.emplace_back();
@@ -82,16 +71,18 @@ Status Replay(const std::string& folder, EditSink sink, void* state) {
     if (edit.IsInAtomicGroup() && edit.GetRemainingEntries() > 0) continue;
     for (const VersionEdit& member : group) Forward(member, sink, state);
     group.clear();
+    whole_bytes = reader.LastRecordEnd();
   }
   if (!corruption.status.ok()) return Status::Corruption(path, corruption.status.ToString());
+  *cut_short = reader.GetReadOffset() > whole_bytes;
   return complete ? status : Status::Corruption(path, "it is empty or cut short");
 }
 
 }  // namespace
 
-extern "C" bool sk_replay_manifest(Bytes folder, EditSink sink, void* state,
-                                   rust::Text* error) noexcept {
-  return Attempt(error, [&] { return Replay(SliceOf(folder).ToString(), sink, state); });
+extern "C" bool sk_replay_manifest(Bytes folder, EditSink sink, void* state, bool* cut_short,
+                                   Text* error) noexcept {
+  return Attempt(error, [&] { return Replay(SliceOf(folder).ToString(), sink, state, cut_short); });
 }
 
 }  // namespace skipstone

@@ -3,26 +3,30 @@
 #include "memtable.h"
 
 #include "db/dbformat.h"
+#include "layer.h"
+#include "memory/concurrent_arena.h"
+#include "rocksdb/convenience.h"
 #include "rocksdb/memtablerep.h"
-#include "rocksdb/options.h"
 #include "util/coding.h"
 
 namespace skipstone {
-
-extern "C" {
-const rust::MemtableFilter* skipstone_memtable_new(const rust::MemtableSource*);
-void skipstone_memtable_add(const rust::MemtableFilter*, Bytes key);
-void skipstone_memtable_release(const rust::MemtableFilter*);
-void skipstone_memtable_source_release(const rust::MemtableSource*);
-}
 
 namespace {
 
 // Every virtual of MemTableRep is forwarded.
 class FilteredRep final : public MemTableRep {
  public:
-  FilteredRep(Allocator* allocator, MemTableRep* inner, const rust::MemtableFilter* filter)
-      : MemTableRep(allocator), inner_(inner), filter_(filter) {}
+  FilteredRep(Allocator* allocator, MemTableRep* inner, SharedExtractor extractor,
+              size_t write_buffer_size, WriteBufferManager* manager)
+      : MemTableRep(allocator),
+        inner_(inner),
+        extractor_(std::move(extractor)),
+        write_buffer_size_(write_buffer_size),
+        filter_(skipstone_memtable_new(extractor_.get())) {
+    // The filter is not in the memtable's arena, since the gate's readers may hold it for longer.
+    if (manager && (manager->enabled() || manager->cost_to_cache())) tracker_.emplace(manager);
+    Charge(skipstone_memtable_bytes(filter_));
+  }
   ~FilteredRep() override { skipstone_memtable_release(filter_); }
 
   void Insert(KeyHandle entry) override { inner_->Insert(Record(entry)); }
@@ -45,7 +49,7 @@ class FilteredRep final : public MemTableRep {
   }
 
   Iterator* GetIterator(Arena* arena) override {
-    if (memtable_roll_call) memtable_roll_call->push_back(filter_);
+    if (roll_call.sink) roll_call.sink(roll_call.list, filter_);
     return inner_->GetIterator(arena);
   }
 
@@ -55,7 +59,10 @@ class FilteredRep final : public MemTableRep {
   KeyHandle Allocate(size_t len, char** buffer) override { return inner_->Allocate(len, buffer); }
   void BatchPostProcess() override { inner_->BatchPostProcess(); }
   bool Contains(const char* key) const override { return inner_->Contains(key); }
-  void MarkReadOnly() override { inner_->MarkReadOnly(); }
+  void MarkReadOnly() override {
+    inner_->MarkReadOnly();
+    if (tracker_) tracker_->DoneAllocating();
+  }
   void MarkFlushed() override { inner_->MarkFlushed(); }
   void Get(const LookupKey& key, void* state, bool (*visit)(void*, const char*)) override {
     inner_->Get(key, state, visit);
@@ -78,63 +85,87 @@ class FilteredRep final : public MemTableRep {
                           std::unordered_set<const char*>* sample) override {
     inner_->UniqueRandomSample(entries, wanted, sample);
   }
-  // The filter is left out, so that memtables fill and flush exactly as they would without it.
-  size_t ApproximateMemoryUsage() override { return inner_->ApproximateMemoryUsage(); }
+  size_t ApproximateMemoryUsage() override {
+    return inner_->ApproximateMemoryUsage() + charged_.load(std::memory_order_relaxed);
+  }
   bool IsMergeOperatorSupported() const override { return inner_->IsMergeOperatorSupported(); }
   bool IsSnapshotSupported() const override { return inner_->IsSnapshotSupported(); }
 
  private:
   // Only the skip list's handle is the entry itself.
   KeyHandle Record(KeyHandle entry) {
-    const Slice internal_key = GetLengthPrefixedSlice(static_cast<const char*>(entry));
-    skipstone_memtable_add(filter_, BytesOf(ExtractUserKey(internal_key)));
+    const Slice key = ExtractUserKey(GetLengthPrefixedSlice(static_cast<const char*>(entry)));
+    Add(key);
+    if (extractor_ && extractor_->InDomain(key)) Add(extractor_->Transform(key));
     return entry;
   }
 
+  void Add(const Slice& bytes) {
+    if (!skipstone_memtable_add(filter_, BytesOf(bytes))) return;
+    // MemTable, the only caller of the factory, passes its arena.
+    const size_t used = static_cast<ConcurrentArena*>(allocator_)->ApproximateMemoryUsage();
+    Charge(skipstone_memtable_grow(filter_, used, write_buffer_size_));
+  }
+
+  void Charge(size_t bytes) {
+    charged_.fetch_add(bytes, std::memory_order_relaxed);
+    if (tracker_) tracker_->Allocate(bytes);
+  }
+
   const std::unique_ptr<MemTableRep> inner_;
-  const rust::MemtableFilter* const filter_;
+  const SharedExtractor extractor_;
+  const size_t write_buffer_size_;
+  const MemtableFilter* const filter_;
+  std::atomic<size_t> charged_ = 0;
+  std::optional<AllocTracker> tracker_;
 };
+
+size_t LookaheadOf(const MemTableRepFactory& skip_list) {
+  const size_t* lookahead = skip_list.GetOptions<size_t>("SkipListFactoryOptions");
+  return lookahead ? *lookahead : 0;
+}
 
 // Keeps the stock name, which is what the OPTIONS file records.
 class FilteredRepFactory final : public SkipListFactory {
  public:
-  FilteredRepFactory(size_t lookahead, const rust::MemtableSource* source)
-      : SkipListFactory(lookahead), source_(source) {}
-  ~FilteredRepFactory() override { skipstone_memtable_source_release(source_); }
+  FilteredRepFactory(const ColumnFamilyOptions& options, const Layer& layer)
+      : SkipListFactory(LookaheadOf(*options.memtable_factory)),
+        replaced_(options.memtable_factory),
+        extractor_(options.prefix_extractor),
+        write_buffer_size_(options.write_buffer_size),
+        manager_(layer.write_buffer_manager) {}
 
   using SkipListFactory::CreateMemTableRep;
   MemTableRep* CreateMemTableRep(const MemTableRep::KeyComparator& order, Allocator* allocator,
                                  const SliceTransform* extractor, Logger* logger) override {
     MemTableRep* inner = SkipListFactory::CreateMemTableRep(order, allocator, extractor, logger);
-    return new FilteredRep(allocator, inner, skipstone_memtable_new(source_));
+    return new FilteredRep(allocator, inner, Own(extractor), write_buffer_size_, manager_.get());
   }
 
  private:
-  const rust::MemtableSource* const source_;
+  // A change of options can free an extractor before the memtable that was made with it. One that
+  // came by such a change was made from text, and so can be made again.
+  SharedExtractor Own(const SliceTransform* extractor) const {
+    if (extractor == extractor_.get()) return extractor_;
+    SharedExtractor copy;
+    if (extractor) {
+      SliceTransform::CreateFromString(ConfigOptions(), extractor->AsString(), &copy)
+          .PermitUncheckedError();
+    }
+    return copy;
+  }
+
+  // Whatever was kept with the column family hangs on this.
+  const std::shared_ptr<MemTableRepFactory> replaced_;
+  const SharedExtractor extractor_;
+  const size_t write_buffer_size_;
+  const std::shared_ptr<WriteBufferManager> manager_;
 };
 
 }  // namespace
 
-// Mirrors `MemtableFacts` in memtable.rs.
-struct MemtableFacts {
-  size_t write_buffer_size, timestamp_size;
-  bool skip_list;
-};
-
-extern "C" {
-
-MemtableFacts sk_memtable_facts(const Options* options) noexcept {
-  const MemTableRepFactory* factory = options->memtable_factory.get();
-  return {options->write_buffer_size, options->comparator->timestamp_size(),
-          factory && Slice(factory->Name()) == SkipListFactory::kClassName()};
+extern "C" void sk_filter_memtables(ColumnFamilyOptions* options, const Layer* layer) noexcept {
+  options->memtable_factory = std::make_shared<FilteredRepFactory>(*options, *layer);
 }
 
-// Takes over the reference to the source. The memtable must be a skip list.
-void sk_filter_memtables(Options* options, const rust::MemtableSource* source) noexcept {
-  const size_t* lookahead = options->memtable_factory->GetOptions<size_t>("SkipListFactoryOptions");
-  options->memtable_factory =
-      std::make_shared<FilteredRepFactory>(lookahead ? *lookahead : 0, source);
-}
-
-}  // extern "C"
 }  // namespace skipstone

@@ -13,8 +13,8 @@ struct PeerFilter {
 
 extern "C" {
 
-PeerFilter* sk_peer_build(bool ribbon, double bits_per_key, const Bytes* keys, size_t count,
-                          size_t* bytes) noexcept {
+void* sk_peer_build(bool ribbon, double bits_per_key, const Bytes* keys, size_t count,
+                    size_t* bytes) noexcept {
   BlockBasedTableOptions options;
   options.optimize_filters_for_memory = false;
   options.filter_policy.reset(ribbon ? NewRibbonFilterPolicy(bits_per_key, -1)
@@ -29,9 +29,8 @@ PeerFilter* sk_peer_build(bool ribbon, double bits_per_key, const Bytes* keys, s
   return filter;
 }
 
-// Returns how many of the keys pass.
-size_t sk_peer_probe(const PeerFilter* filter, const Bytes* keys, size_t count,
-                     bool batched) noexcept {
+size_t sk_peer_probe(void* peer, const Bytes* keys, size_t count, bool batched) noexcept {
+  const auto* filter = static_cast<PeerFilter*>(peer);
   size_t passed = 0;
   if (!batched) {
     for (size_t i = 0; i < count; ++i) passed += filter->reader->MayMatch(SliceOf(keys[i]));
@@ -50,7 +49,7 @@ size_t sk_peer_probe(const PeerFilter* filter, const Bytes* keys, size_t count,
   return passed;
 }
 
-void sk_peer_free(PeerFilter* filter) noexcept { delete filter; }
+void sk_peer_free(void* peer) noexcept { delete static_cast<PeerFilter*>(peer); }
 
 }  // extern "C"
 }  // namespace skipstone

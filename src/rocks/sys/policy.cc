@@ -7,33 +7,11 @@
 
 namespace skipstone {
 
-// Mirrors `BuildContext` in policy.rs.
-struct BuildContext {
-  Bytes family;
-  int level;
-  bool flush, bottommost, whole_keys;
-};
-
-extern "C" {
-rust::Builder* skipstone_builder_new(const rust::Registry*, const BuildContext*);
-void skipstone_builder_add(rust::Builder*, Bytes entry);
-void skipstone_builder_add_with_prefix(rust::Builder*, Bytes key, Bytes prefix);
-size_t skipstone_builder_entries(const rust::Builder*);
-size_t skipstone_builder_bytes_for(const rust::Builder*, size_t entries);
-size_t skipstone_builder_entries_for(const rust::Builder*, size_t bytes);
-double skipstone_builder_rate_for(const rust::Builder*, size_t entries, size_t bytes);
-void skipstone_builder_finish(rust::Builder*, void (*keep)(void*, Bytes), void* place);
-void skipstone_builder_free(rust::Builder*);
-rust::Block* skipstone_block_new(Bytes contents);
-Answer skipstone_block_probe(const rust::Block*, Bytes entry, const rust::Table*);
-void skipstone_block_free(rust::Block*);
-}
-
 namespace {
 
 class BitsBuilder final : public FilterBitsBuilder {
  public:
-  explicit BitsBuilder(rust::Builder* builder) : builder_(builder) {}
+  explicit BitsBuilder(PolicyBuilder* builder) : builder_(builder) {}
   ~BitsBuilder() override { skipstone_builder_free(builder_); }
 
   void AddKey(const Slice& key) override { skipstone_builder_add(builder_, BytesOf(key)); }
@@ -59,6 +37,11 @@ class BitsBuilder final : public FilterBitsBuilder {
     return block;
   }
 
+  Status MaybePostVerify(const Slice& block) override {
+    if (skipstone_builder_verify(builder_, BytesOf(block))) return Status::OK();
+    return Status::Corruption("a filter was corrupted while it was being built");
+  }
+
  private:
   // RocksDB frees the block with delete[].
   static void Keep(void* place, Bytes block) noexcept {
@@ -67,7 +50,7 @@ class BitsBuilder final : public FilterBitsBuilder {
     *static_cast<Slice*>(place) = Slice(copy, block.len);
   }
 
-  rust::Builder* const builder_;
+  PolicyBuilder* const builder_;
 };
 
 // Holds nothing of any database, since a shared cache can keep it after they all close.
@@ -82,11 +65,11 @@ class BitsReader final : public FilterBitsReader {
     CachedProbe& probe = cached_probe ? *cached_probe : unattributed;
     probe.reached_block = true;
     probe.answer = skipstone_block_probe(block_, BytesOf(entry), probe.table);
-    return probe.answer != Answer::kAbsent;
+    return probe.answer != Answer::Absent;
   }
 
  private:
-  rust::Block* const block_;
+  CachedBlock* const block_;
 };
 
 class Blind : public FilterPolicy {
@@ -103,8 +86,11 @@ class Blind : public FilterPolicy {
 
 class Policy final : public Blind {
  public:
-  Policy(Registry registry, double bits_per_key, bool stock)
-      : registry_(std::move(registry)), bloom_(NewBloomFilterPolicy(bits_per_key)), stock_(stock) {}
+  Policy(SharedInstallation installation, double bits_per_key, bool stock, bool chosen)
+      : replaces_filters(chosen),
+        installation_(std::move(installation)),
+        bloom_(NewBloomFilterPolicy(bits_per_key)),
+        stock_(stock) {}
 
   const char* CompatibilityName() const override { return kFilterName; }
 
@@ -116,22 +102,41 @@ class Policy final : public Blind {
     if (stock_) return bloom_->GetBuilderWithContext(context);
     const bool flush = context.reason == TableFileCreationReason::kFlush ||
                        context.reason == TableFileCreationReason::kRecovery;
-    const BuildContext facts{BytesOf(context.column_family_name), context.level_at_creation, flush,
-                             context.is_bottommost, context.table_options.whole_key_filtering};
-    rust::Builder* builder = skipstone_builder_new(registry_.get(), &facts);
+    const BlockBasedTableOptions& table = context.table_options;
+    const BuildContext facts{.family = BytesOf(context.column_family_name),
+                             .level = context.level_at_creation,
+                             .flush = flush,
+                             .bottommost = context.is_bottommost,
+                             .whole_keys = table.whole_key_filtering,
+                             .verify = table.detect_filter_construct_corruption};
+    PolicyBuilder* builder = skipstone_builder_new(installation_.get(), &facts);
     return builder ? new BitsBuilder(builder) : nullptr;
   }
 
+  const bool replaces_filters;
+
  private:
-  const Registry registry_;
+  const SharedInstallation installation_;
   const std::unique_ptr<const FilterPolicy> bloom_;
   const bool stock_;
 };
 
 }  // namespace
 
-std::shared_ptr<const FilterPolicy> NewPolicy(Registry registry, double bits_per_key, bool stock) {
-  return std::make_shared<Policy>(std::move(registry), bits_per_key, stock);
+std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
+                                              bool stock, const FilterPolicy* replaced) {
+  return std::make_shared<Policy>(std::move(installation), bits_per_key, stock,
+                                  UserChoseFilters(replaced));
+}
+
+bool UserChoseFilters(const FilterPolicy* policy) {
+  if (!policy) return false;
+  if (Slice(policy->Name()) == kPolicyName) {
+    return static_cast<const Policy*>(policy)->replaces_filters;
+  }
+  // RocksDB's own policies build nothing at under half a bit a key.
+  const auto* sized = policy->CheckedCast<BloomLikeFilterPolicy>();
+  return !sized || sized->GetMillibitsPerKey() > 0;
 }
 
 std::shared_ptr<const FilterPolicy> BlindPolicy() { return std::make_shared<Blind>(); }

@@ -14,8 +14,13 @@ inline constexpr char kPolicyName[] = "skipstone";
 // the other's blocks.
 inline constexpr char kFilterName[] = "rocksdb.BuiltinBloomFilter";
 
-// Builds Skipstone's blocks, or RocksDB's own where `stock` is set.
-std::shared_ptr<const FilterPolicy> NewPolicy(Registry registry, double bits_per_key, bool stock);
+// Builds Skipstone's blocks, or RocksDB's own where `stock` is set. It takes the place of `replaced`,
+// which may be null.
+std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
+                                              bool stock, const FilterPolicy* replaced);
+
+// Whether tables would have filters without Skipstone, under options that now have `policy`.
+bool UserChoseFilters(const FilterPolicy* policy);
 
 // Parses blocks as that policy does, but finds none in a table, so RocksDB loads no second copy.
 std::shared_ptr<const FilterPolicy> BlindPolicy();
@@ -23,9 +28,9 @@ std::shared_ptr<const FilterPolicy> BlindPolicy();
 // A lookup through a block that RocksDB keeps in its cache. The block does not know its table, so
 // the two meet here.
 struct CachedProbe {
-  const rust::Table* table;
+  const TableHold* table;
   bool reached_block = false;
-  Answer answer = Answer::kUnknown;
+  Answer answer = Answer::Unknown;
 };
 inline thread_local CachedProbe* cached_probe = nullptr;
 

@@ -5,51 +5,71 @@
 
 namespace skipstone {
 
-// Returns false to stop the scan.
-using KeySink = bool (*)(void* state, Bytes key);
+// The table reader refers to the members above it.
+struct KeyScan {
+  // Opens the table afresh and with no cache, so that a scan evicts nothing.
+  Status Open(const TableFile& file) {
+    options = file.source.options;
+    suffix = kNumInternalBytes + file.StoredTimestampSize();
+    std::unique_ptr<RandomAccessFileReader> reader;
+    const Status status = RandomAccessFileReader::Create(file.source.fs, file.reader->file_name(),
+                                                         options, &reader, nullptr);
+    if (!status.ok()) return status;
 
-namespace {
-
-// Opens the table afresh and with no cache, so that a scan evicts nothing.
-Status Scan(const TableFile& file, KeySink sink, void* state) {
-  std::unique_ptr<RandomAccessFileReader> reader;
-  Status status = RandomAccessFileReader::Create(file.source.fs, file.reader->file_name(),
-                                                 file.source.options, &reader, nullptr);
-  if (!status.ok()) return status;
-
-  BlockBasedTableOptions uncached;
-  uncached.no_block_cache = true;
-  const BlockBasedTableFactory factory(uncached);
-  // Walking a table from end to end compares no keys, so any comparator serves.
-  const ImmutableOptions& defaults = DefaultOptions();
-  const std::shared_ptr<const SliceTransform> no_extractor;
-  TableReaderOptions how(defaults, no_extractor, nullptr, file.source.options,
-                         defaults.internal_comparator, 0, /*skip_filters=*/true);
-  how.largest_seqno = kMaxSequenceNumber;
-  ReadOptions reading;
-  reading.fill_cache = false;
-  reading.total_order_seek = true;
-  reading.readahead_size = 256 << 10;
-  std::unique_ptr<TableReader> table;
-  status = factory.NewTableReader(reading, how, std::move(reader), file.size, &table, true);
-  if (!status.ok()) return status;
-
-  const std::unique_ptr<InternalIterator> entry(table->NewIterator(
-      reading, nullptr, nullptr, /*skip_filters=*/true, TableReaderCaller::kSSTFileReader));
-  const size_t suffix = kNumInternalBytes + file.StoredTimestampSize();
-  for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
-    const Slice key = entry->key();
-    if (key.size() < suffix) return Status::Corruption("a key is too short");
-    if (!sink(state, {key.data(), key.size() - suffix})) return Status::Aborted("stopped");
+    BlockBasedTableOptions uncached;
+    uncached.no_block_cache = true;
+    factory = std::make_unique<BlockBasedTableFactory>(uncached);
+    // Walking a table from end to end compares no keys, so any comparator serves.
+    const ImmutableOptions& defaults = DefaultOptions();
+    TableReaderOptions how(defaults, no_extractor, nullptr, options, defaults.internal_comparator,
+                           0, /*skip_filters=*/true);
+    how.largest_seqno = kMaxSequenceNumber;
+    // The name may have passed to another table since `file` was opened.
+    const TableIdentity identity = sk_table_identity(&file);
+    how.unique_id = {identity.unique_id[0], identity.unique_id[1]};
+    reading.fill_cache = false;
+    reading.total_order_seek = true;
+    reading.readahead_size = 256 << 10;
+    return factory->NewTableReader(reading, how, std::move(reader), file.size, &table, true);
   }
-  return entry->status();
+
+  Status Advance(bool (*sink)(void*, Bytes), void* state, bool* ended) {
+    if (!entry) {
+      entry.reset(table->NewIterator(reading, nullptr, nullptr, /*skip_filters=*/true,
+                                     TableReaderCaller::kSSTFileReader));
+      entry->SeekToFirst();
+    }
+    for (bool wanted = true; wanted && entry->Valid(); entry->Next()) {
+      const Slice key = entry->key();
+      if (key.size() < suffix) return Status::Corruption("a key is too short");
+      wanted = sink(state, BytesOf({key.data(), key.size() - suffix}));
+    }
+    *ended = !entry->Valid();
+    return entry->status();
+  }
+
+  FileOptions options;
+  ReadOptions reading;
+  const SharedExtractor no_extractor;
+  size_t suffix = 0;
+  std::unique_ptr<BlockBasedTableFactory> factory;
+  std::unique_ptr<TableReader> table;
+  std::unique_ptr<InternalIterator> entry;
+};
+
+extern "C" {
+
+KeyScan* sk_scan_open(const TableFile* file, Text* error) noexcept {
+  auto scan = std::make_unique<KeyScan>();
+  return Attempt(error, [&] { return scan->Open(*file); }) ? scan.release() : nullptr;
 }
 
-}  // namespace
-
-extern "C" bool sk_table_scan(const TableFile* file, KeySink sink, void* state,
-                              rust::Text* error) noexcept {
-  return Attempt(error, [&] { return Scan(*file, sink, state); });
+bool sk_scan_advance(KeyScan* scan, bool (*sink)(void*, Bytes), void* state, bool* ended,
+                     Text* error) noexcept {
+  return Attempt(error, [&] { return scan->Advance(sink, state, ended); });
 }
 
+void sk_scan_close(KeyScan* scan) noexcept { delete scan; }
+
+}  // extern "C"
 }  // namespace skipstone

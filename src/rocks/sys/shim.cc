@@ -12,26 +12,6 @@
 
 namespace skipstone {
 
-// Mirrors `Placement` in table.rs.
-enum class Placement : uint8_t { kNowhere, kResident, kBlockCache };
-
-// Mirrors `Found` in shim.rs.
-enum class Found : uint8_t { kNo, kYes, kCannotTell };
-
-extern "C" {
-Placement skipstone_table_placement(const rust::Table*);
-// These two count the keys that they rule out.
-Answer skipstone_table_probe(const rust::Table*, const Comparator*, Bytes key);
-void skipstone_table_probe_each(const rust::Table*, const Comparator*, const Bytes* keys,
-                                size_t count, Answer* answers);
-Answer skipstone_table_probe_prefix(const rust::Table*, const Comparator*, Bytes key, Bytes prefix);
-void skipstone_table_count_lookup(const rust::Table*, Answer, Found);
-void skipstone_table_count_seek(const rust::Table*, Answer);
-void skipstone_table_cached_read_failed(const rust::Table*);
-size_t skipstone_table_uncharged_bytes(const rust::Table*);
-void skipstone_table_release(const rust::Table*);
-}
-
 namespace {
 
 // A key that the shim has let through to RocksDB's table reader.
@@ -41,10 +21,10 @@ struct Lookup {
   Answer answer;
 
   Found Outcome(const Status& status) const {
-    if (!status.ok()) return Found::kCannotTell;
-    if (context->State() != before) return Found::kYes;
+    if (!status.ok()) return Found::CannotTell;
+    if (context->State() != before) return Found::Yes;
     // A merge operand on top of another leaves the state as it was.
-    return before == GetContext::kNotFound ? Found::kNo : Found::kCannotTell;
+    return before == GetContext::kNotFound ? Found::No : Found::CannotTell;
   }
 };
 
@@ -73,30 +53,61 @@ class LookupScope {
 // Stands where RocksDB's filter would. It serves prefixes, and filters left to the block cache.
 class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> {
  public:
-  InnerFilter(const BlockBasedTable* inner, const rust::Table* table,
-              std::unique_ptr<FilterBlockReader> cached)
-      : FilterBlockReaderCommon(inner, {}), table_(table), cached_(std::move(cached)) {}
+  InnerFilter(const BlockBasedTable* inner, const TableHold* table,
+              std::unique_ptr<FilterBlockReader> cached, bool filters_chosen,
+              bool partitions_lack_prefixes)
+      : FilterBlockReaderCommon(inner, {}),
+        table_(table),
+        cached_(std::move(cached)),
+        filters_chosen_(filters_chosen),
+        partitions_lack_prefixes_(partitions_lack_prefixes) {}
+
+  // A table that a seek skips stays out of the whole scan. Users who set a filter policy chose that.
+  bool RangeMayExist(const Slice* upper_bound, const Slice& key, const SliceTransform* extractor,
+                     const Comparator* order, const Slice* const internal_key, bool* checked,
+                     bool check_upper_bound, BlockCacheLookupContext* trace,
+                     const ReadOptions& options) override {
+    *checked = false;
+    if (partitions_lack_prefixes_) return true;
+    if (!filters_chosen_) {
+      SequenceNumber sequence;
+      ValueType type;
+      UnPackSequenceAndType(ExtractInternalKeyFooter(*internal_key), &sequence, &type);
+      // RocksDB asks for the bound check where the table's extractor is not the iterator's.
+      const TableSeek seek{
+          .seek = {.target = AsBytes(&key),
+                   .lower_bound = AsBytes(options.iterate_lower_bound),
+                   .upper_bound = AsBytes(upper_bound),
+                   .backward = false,
+                   .prefix_same_as_start = options.prefix_same_as_start && !check_upper_bound},
+          .sought_by_user = AsBytes(sought_by_user),
+          .like_a_forward_seek = type == kValueTypeForSeek && sequence != kMaxSequenceNumber};
+      if (!skipstone_seek_keeps_to_prefix(table_, &seek, extractor, order)) return true;
+    }
+    return FilterBlockReaderCommon::RangeMayExist(upper_bound, key, extractor, order, internal_key,
+                                                  checked, check_upper_bound, trace, options);
+  }
 
   bool KeyMayMatch(const Slice& key, const Slice* internal_key, GetContext* context,
                    BlockCacheLookupContext* trace, const ReadOptions& options) override {
     if (!cached_) return true;
     Lookup* lookup = LookupScope::Find(context);
-    if (!lookup || lookup->answer != Answer::kUnknown) return true;
+    if (!lookup || lookup->answer != Answer::Unknown) return true;
     lookup->answer = AskCached(&FilterBlockReader::KeyMayMatch, key, internal_key, context, trace,
                                options);
-    return lookup->answer != Answer::kAbsent;
+    return lookup->answer != Answer::Absent;
   }
 
   bool PrefixMayMatch(const Slice& prefix, const Slice* internal_key, GetContext* context,
                       BlockCacheLookupContext* trace, const ReadOptions& options) override {
     Lookup* lookup = context ? LookupScope::Find(context) : nullptr;
-    if (lookup && lookup->answer != Answer::kUnknown) return true;
+    if (lookup && lookup->answer != Answer::Unknown) return true;
     const Answer answer = cached_ ? AskCached(&FilterBlockReader::PrefixMayMatch, prefix,
                                               internal_key, context, trace, options)
                                   : AskResident(prefix, *internal_key);
     if (lookup) lookup->answer = answer;
     if (!context) skipstone_table_count_seek(table_, answer);
-    return answer != Answer::kAbsent;
+    return answer != Answer::Absent;
   }
 
   size_t ApproximateMemoryUsage() const override {
@@ -113,8 +124,8 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
     const Slice key = ExtractUserKeyAndStripTimestamp(internal_key, order->timestamp_size());
     const Answer answer =
         skipstone_table_probe_prefix(table_, order, BytesOf(key), BytesOf(prefix));
-    if (answer == Answer::kAbsent) PERF_COUNTER_ADD(bloom_sst_miss_count, 1);
-    if (answer == Answer::kMaybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
+    if (answer == Answer::Absent) PERF_COUNTER_ADD(bloom_sst_miss_count, 1);
+    if (answer == Answer::Maybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
     return answer;
   }
 
@@ -136,16 +147,16 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
     return probe.answer;
   }
 
-  const rust::Table* const table_;
+  const TableHold* const table_;
   const std::unique_ptr<FilterBlockReader> cached_;
+  const bool filters_chosen_, partitions_lack_prefixes_;
 };
 
 // Every virtual of TableReader is forwarded. Leaving one out would compile, and the default
 // NewRangeTombstoneIterator would revive deleted keys.
 class Shim final : public TableReader {
  public:
-  Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep,
-       const rust::Table* table)
+  Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep, TableHold* table)
       : table_(table, skipstone_table_release),
         inner_(std::move(inner)),
         order_(rep.internal_comparator.user_comparator()),
@@ -154,7 +165,7 @@ class Shim final : public TableReader {
 
   Status Get(const ReadOptions& options, const Slice& key, GetContext* context,
              const SliceTransform* extractor, bool skip_filters) override {
-    Lookup lookup{context, context->State(), Answer::kUnknown};
+    Lookup lookup{context, context->State(), Answer::Unknown};
     if (!skip_filters) {
       const Slice user_key = ExtractUserKeyAndStripTimestamp(key, order_->timestamp_size());
       lookup.answer = skipstone_table_probe(table_.get(), order_, BytesOf(user_key));
@@ -253,8 +264,8 @@ class Shim final : public TableReader {
  private:
   // Also keeps RocksDB's own filter statistics as its own filter would.
   bool RulesOut(Answer answer) const {
-    if (answer == Answer::kMaybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
-    if (answer != Answer::kAbsent) return false;
+    if (answer == Answer::Maybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);
+    if (answer != Answer::Absent) return false;
     RecordTick(statistics_, BLOOM_FILTER_USEFUL);
     PERF_COUNTER_ADD(bloom_sst_miss_count, 1);
     PERF_COUNTER_BY_LEVEL_ADD(bloom_filter_useful, 1, level_);
@@ -262,7 +273,7 @@ class Shim final : public TableReader {
   }
 
   // Declared first, so that it outlives the InnerFilter that points to it.
-  const std::unique_ptr<const rust::Table, void (*)(const rust::Table*)> table_;
+  const std::unique_ptr<TableHold, void (*)(TableHold*)> table_;
   const std::unique_ptr<TableReader> inner_;
   const Comparator* const order_;
   Statistics* const statistics_;
@@ -272,7 +283,7 @@ class Shim final : public TableReader {
 // RocksDB's own reader, which loads blocks into the cache when they are first needed.
 std::unique_ptr<FilterBlockReader> NewCachedFilter(BlockBasedTable* inner, const TableFile& file) {
   using FilterType = BlockBasedTable::Rep::FilterType;
-  const bool partitioned = file.filter_form == FilterForm::kPartitioned;
+  const bool partitioned = file.filter_form == FilterForm::Partitioned;
   BlockBasedTable::Rep* rep = inner->get_rep();
   rep->filter_type = partitioned ? FilterType::kPartitionedFilter : FilterType::kFullFilter;
   rep->filter_handle = file.filter_handle;
@@ -286,13 +297,18 @@ std::unique_ptr<FilterBlockReader> NewCachedFilter(BlockBasedTable* inner, const
 }  // namespace
 
 std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const TableFile& file,
-                                     const rust::Table* table) {
+                                     TableHold* table, bool filters_chosen) {
   auto* block_based = static_cast<BlockBasedTable*>(inner.get());
   BlockBasedTable::Rep* rep = block_based->get_rep();
   const Placement placement = skipstone_table_placement(table);
-  if (placement != Placement::kNowhere) {
-    auto cached = placement == Placement::kBlockCache ? NewCachedFilter(block_based, file) : nullptr;
-    rep->filter = std::make_unique<InnerFilter>(block_based, table, std::move(cached));
+  if (placement != Placement::Nowhere) {
+    auto cached = placement == Placement::BlockCache ? NewCachedFilter(block_based, file) : nullptr;
+    // Until 9.5, RocksDB could leave a prefix out of a partition that a seek for it ends up in. Tables
+    // record their largest sequence number from 9.7.
+    const bool lack_prefixes = file.filter_form == FilterForm::Partitioned &&
+                               file.properties->key_largest_seqno == UINT64_MAX;
+    rep->filter = std::make_unique<InnerFilter>(block_based, table, std::move(cached),
+                                                filters_chosen, lack_prefixes);
   }
   return std::make_unique<Shim>(std::move(inner), *rep, table);
 }

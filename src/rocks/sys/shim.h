@@ -6,8 +6,11 @@
 namespace skipstone {
 
 // Wraps a block-based table that was opened with no filter, so that lookups ask `table` first.
-// Takes over the reference to `table`.
+// Takes over `table`. `filters_chosen` says whether the user's own options have a filter policy.
 std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const TableFile& file,
-                                     const rust::Table* table);
+                                     TableHold* table, bool filters_chosen);
+
+// The key that the user's own call is seeking on this thread, where the layer can see that.
+inline thread_local const Slice* sought_by_user = nullptr;
 
 }  // namespace skipstone

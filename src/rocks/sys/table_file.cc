@@ -7,6 +7,8 @@
 #include "rocksdb/unique_id.h"
 #include "table/block_based/reader_common.h"
 #include "table/meta_blocks.h"
+#include "table/unique_id_impl.h"
+#include "util/hash.h"
 
 namespace skipstone {
 
@@ -21,12 +23,6 @@ Status TableFile::Borrow(const BlockBasedTable::Rep& rep) {
   footer = rep.footer;
   properties = rep.table_properties;
   return FindFilter();
-}
-
-TableFile* TableFile::Open(TableSource source, Bytes path, rust::Text* error) noexcept {
-  auto file = std::make_unique<TableFile>(std::move(source));
-  const auto open = [&] { return file->OpenAt(SliceOf(path).ToString()); };
-  return Attempt(error, open) ? file.release() : nullptr;
 }
 
 Status TableFile::OpenAt(const std::string& path) {
@@ -51,9 +47,9 @@ Status TableFile::FindFilter() {
   const std::unique_ptr<MetaBlockIter> entry(metaindex.NewMetaIterator());
 
   const std::pair<std::string, FilterForm> forms[] = {
-      {BlockBasedTable::kFullFilterBlockPrefix, FilterForm::kWhole},
-      {BlockBasedTable::kPartitionedFilterBlockPrefix, FilterForm::kPartitioned},
-      {BlockBasedTable::kObsoleteFilterBlockPrefix, FilterForm::kObsolete}};
+      {BlockBasedTable::kFullFilterBlockPrefix, FilterForm::Whole},
+      {BlockBasedTable::kPartitionedFilterBlockPrefix, FilterForm::Partitioned},
+      {BlockBasedTable::kObsoleteFilterBlockPrefix, FilterForm::Obsolete}};
   // A seek would trust the later restart points, which have not been checked.
   std::string properties_place;
   for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
@@ -64,8 +60,8 @@ Status TableFile::FindFilter() {
       status = filter_handle.DecodeFrom(&encoded);
       if (!status.ok()) return status;
       filter_block_name = entry->key().ToString().substr(prefix.size());
-      const bool known = filter_block_name == kFilterName || form == FilterForm::kObsolete;
-      filter_form = known ? form : FilterForm::kForeign;
+      const bool known = filter_block_name == kFilterName || form == FilterForm::Obsolete;
+      filter_form = known ? form : FilterForm::Foreign;
     }
   }
   if (!entry->status().ok() || properties) return entry->status();
@@ -135,24 +131,9 @@ Status TableFile::ReadBlock(const BlockHandle& handle, BlockContents* contents) 
   return status;
 }
 
-// Mirrors `TableFacts` in table_file.rs.
-struct TableFacts {
-  uint64_t file_bytes, entries, range_deletions, filter_entries, filter_bytes;
-  Bytes family, filter_name, comparator, prefix_extractor;
-  const std::shared_ptr<Cache>* block_cache;
-  uint32_t format_version, timestamp_size;
-  FilterForm filter_form;
-  bool whole_keys, prefixes, checksummed, filter_in_cache;
-};
-
-// Mirrors `BlockPlace` in table_file.rs.
-struct BlockPlace {
-  uint64_t offset, len;
-};
+namespace {
 
 using PartitionSink = void (*)(void* list, Bytes last_key, BlockPlace place);
-
-namespace {
 
 bool HoldsWholeKeys(const TableProperties& properties) {
   const auto& extra = properties.user_collected_properties;
@@ -191,7 +172,7 @@ Status ListPartitions(const TableFile& file, PartitionSink sink, void* list) {
     if (key.size() < suffix) return Status::Corruption("a partition's bound is too short");
     status = file.CheckBounds(handle);
     if (!status.ok()) return status;
-    sink(list, {key.data(), key.size() - suffix}, {handle.offset(), handle.size()});
+    sink(list, BytesOf({key.data(), key.size() - suffix}), {handle.offset(), handle.size()});
   }
   return entry.status();
 }
@@ -204,31 +185,43 @@ TableFacts sk_table_facts(const TableFile* file) noexcept {
   const TableProperties& properties = *file->properties;
   const TableSource& source = file->source;
   // RocksDB keeps partitions in the cache whatever cache_index_and_filter_blocks says.
-  const bool in_cache = source.cache_filters || file->filter_form == FilterForm::kPartitioned;
-  return {file->size,
-          properties.num_entries,
-          properties.num_range_deletions,
-          properties.num_filter_entries,
-          std::max(properties.filter_size, file->filter_handle.size()),
-          BytesOf(properties.column_family_name),
-          BytesOf(file->filter_block_name),
-          BytesOf(properties.comparator_name),
-          BytesOf(properties.prefix_extractor_name),
-          source.block_cache ? &source.block_cache : nullptr,
-          file->footer.format_version(),
-          static_cast<uint32_t>(file->StoredTimestampSize()),
-          file->filter_form,
-          HoldsWholeKeys(properties),
-          HoldsPrefixes(properties),
-          file->footer.checksum_type() != kNoChecksum,
-          in_cache};
+  const bool in_cache = source.cache_filters || file->filter_form == FilterForm::Partitioned;
+  return {.file_bytes = file->size,
+          .data_bytes = properties.data_size,
+          .entries = properties.num_entries,
+          .range_deletions = properties.num_range_deletions,
+          .recorded_filter_entries = properties.num_filter_entries,
+          .filter_bytes = std::max(properties.filter_size, file->filter_handle.size()),
+          .family = BytesOf(properties.column_family_name),
+          .filter_name = BytesOf(file->filter_block_name),
+          .comparator = BytesOf(properties.comparator_name),
+          .prefix_extractor = BytesOf(properties.prefix_extractor_name),
+          .block_cache = source.block_cache ? &source.block_cache : nullptr,
+          .format_version = file->footer.format_version(),
+          .timestamp_size = static_cast<uint32_t>(file->StoredTimestampSize()),
+          .filter_form = file->filter_form,
+          .whole_keys = HoldsWholeKeys(properties),
+          .prefixes = HoldsPrefixes(properties),
+          .checksummed = file->footer.checksum_type() != kNoChecksum,
+          .filter_in_cache = in_cache,
+          .has_session_id = !properties.db_session_id.empty()};
 }
 
-// Gives `sink` each filter block in key order: one for a whole filter, or else every partition.
+// The id is worked out as BlockBasedTable::Open does, to compare with the MANIFEST's.
+TableIdentity sk_table_identity(const TableFile* file) noexcept {
+  const TableProperties& it = *file->properties;
+  UniqueId64x2 id{};
+  GetSstInternalUniqueId(it.db_id, it.db_session_id, it.orig_file_number, &id, /*force=*/true)
+      .PermitUncheckedError();
+  const uint64_t figures[] = {it.num_entries, it.raw_key_size,  it.raw_value_size,    it.data_size,
+                              it.index_size,  it.creation_time, it.file_creation_time};
+  return {file->size, {id[0], id[1]}, Hash64(reinterpret_cast<const char*>(figures), sizeof figures)};
+}
+
 bool sk_table_list_filter(const TableFile* file, PartitionSink sink, void* list,
-                          rust::Text* error) noexcept {
+                          Text* error) noexcept {
   return Attempt(error, [&] {
-    if (file->filter_form == FilterForm::kPartitioned) return ListPartitions(*file, sink, list);
+    if (file->filter_form == FilterForm::Partitioned) return ListPartitions(*file, sink, list);
     const BlockHandle& handle = file->filter_handle;
     const Status status = file->CheckBounds(handle);
     if (status.ok()) sink(list, BytesOf(Slice()), {handle.offset(), handle.size()});
@@ -236,25 +229,26 @@ bool sk_table_list_filter(const TableFile* file, PartitionSink sink, void* list,
   });
 }
 
-bool sk_table_read_block(const TableFile* file, BlockPlace place, char* buffer,
-                         rust::Text* error) noexcept {
-  return Attempt(error,
-                 [&] { return file->ReadBlock(BlockHandle(place.offset, place.len), buffer); });
+bool sk_table_read_block(const TableFile* file, BlockPlace place, uint8_t* buffer,
+                         Text* error) noexcept {
+  return Attempt(error, [&] {
+    return file->ReadBlock(BlockHandle(place.offset, place.len), reinterpret_cast<char*>(buffer));
+  });
 }
 
-// False for a table that is too old to have a lasting identity.
-bool sk_table_id(const TableFile* file, char (*id)[16]) noexcept {
+bool sk_table_id(const TableFile* file, uint8_t (*id)[16]) noexcept {
   std::string bytes;
   const bool found = GetUniqueIdFromTableProperties(*file->properties, &bytes).ok();
-  return found && bytes.copy(*id, sizeof *id) == sizeof *id;
+  return found && bytes.copy(reinterpret_cast<char*>(*id), sizeof *id) == sizeof *id;
 }
 
 TableSource* sk_source_of(const TableFile* file) noexcept { return new TableSource(file->source); }
 void sk_source_free(TableSource* source) noexcept { delete source; }
 
-// A null `source` stands for a table outside any open database.
-TableFile* sk_table_open(const TableSource* source, Bytes path, rust::Text* error) noexcept {
-  return TableFile::Open(source ? *source : TableSource(), path, error);
+TableFile* sk_table_open(const TableSource* source, Bytes path, Text* error) noexcept {
+  auto file = std::make_unique<TableFile>(source ? *source : TableSource());
+  const auto open = [&] { return file->OpenAt(SliceOf(path).ToString()); };
+  return Attempt(error, open) ? file.release() : nullptr;
 }
 
 void sk_table_close(TableFile* file) noexcept { delete file; }

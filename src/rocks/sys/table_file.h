@@ -10,9 +10,6 @@
 
 namespace skipstone {
 
-// Mirrors `FilterForm` in table_file.rs.
-enum class FilterForm : uint8_t { kNone, kWhole, kPartitioned, kObsolete, kForeign };
-
 // What it takes to open a table, and what its column family's options say about it.
 struct TableSource {
   // For a table outside any open database.
@@ -45,8 +42,7 @@ class TableFile {
   // Borrows the file of a table that RocksDB has open.
   Status Borrow(const BlockBasedTable::Rep& rep);
 
-  // Null if it fails, with the cause in `error`.
-  static TableFile* Open(TableSource source, Bytes path, rust::Text* error) noexcept;
+  Status OpenAt(const std::string& path);
 
   // The bytes of timestamp that end each key in the file.
   size_t StoredTimestampSize() const;
@@ -61,12 +57,11 @@ class TableFile {
   uint64_t size = 0;
   Footer footer;
   std::shared_ptr<const TableProperties> properties;
-  FilterForm filter_form = FilterForm::kNone;
+  FilterForm filter_form = FilterForm::None;
   BlockHandle filter_handle = BlockHandle::NullBlockHandle();
   std::string filter_block_name;
 
  private:
-  Status OpenAt(const std::string& path);
   Status FindFilter();
   Status ReadProperties(Slice place);
 

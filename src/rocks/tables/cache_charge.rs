@@ -1,29 +1,16 @@
 //! Filters held in memory at the expense of a block cache.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::sync::Mutex;
 
-use crate::rocks::sys::lock;
-
-/// A C++ `shared_ptr<Cache>`, which Rust sees only behind a pointer.
-#[repr(C)]
-pub(crate) struct BlockCache([u8; 0]);
-
-unsafe extern "C" {
-    safe fn sk_charge_new(cache: &BlockCache) -> *mut c_void;
-    fn sk_charge_cache(charge: *mut c_void) -> usize;
-    fn sk_charge_cache_capacity(charge: *mut c_void) -> usize;
-    fn sk_charge_set(charge: *mut c_void, bytes: usize) -> bool;
-    fn sk_charge_free(charge: *mut c_void);
-}
+use crate::rocks::sys::{self, SharedCache, lock};
 
 /// The bytes charged to each cache, by all databases. A charge keeps its cache, and so its address.
 static CHARGED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 /// MemoryReservation that a cache has set aside, until this is dropped.
 pub(crate) struct CacheCharge {
-    placeholders: *mut c_void,
+    placeholders: *mut sys::CacheCharge,
     bytes: usize,
 }
 
@@ -32,8 +19,9 @@ unsafe impl Send for CacheCharge {}
 
 impl CacheCharge {
     /// A charge of no bytes.
-    pub(crate) fn to(cache: &BlockCache) -> Self {
-        Self { placeholders: sk_charge_new(cache), bytes: 0 }
+    pub(crate) fn to(cache: &SharedCache) -> Self {
+        // SAFETY: the cache is alive, and the charge takes its own reference to it.
+        Self { placeholders: unsafe { sys::sk_charge_new(cache) }, bytes: 0 }
     }
 
     /// The cache's address, and the part of it that filters may pin: half, since indexes and data
@@ -41,7 +29,10 @@ impl CacheCharge {
     pub(crate) fn allowance(&self) -> (usize, usize) {
         // SAFETY: the placeholders live as long as `self`.
         unsafe {
-            (sk_charge_cache(self.placeholders), sk_charge_cache_capacity(self.placeholders) / 2)
+            (
+                sys::sk_charge_cache_address(self.placeholders),
+                sys::sk_charge_cache_capacity(self.placeholders) / 2,
+            )
         }
     }
 
@@ -59,7 +50,7 @@ impl CacheCharge {
     pub(crate) fn resize(&mut self, bytes: usize) -> bool {
         let mut charged = lock(&CHARGED);
         // SAFETY: the placeholders are ours alone.
-        let set = |bytes: usize| unsafe { sk_charge_set(self.placeholders, bytes) };
+        let set = |bytes: usize| unsafe { sys::sk_charge_set(self.placeholders, bytes) };
         if !self.fits(&charged, bytes) {
             return false;
         }
@@ -81,6 +72,6 @@ impl Drop for CacheCharge {
     fn drop(&mut self) {
         self.resize(0);
         // SAFETY: the placeholders are ours alone.
-        unsafe { sk_charge_free(self.placeholders) }
+        unsafe { sys::sk_charge_free(self.placeholders) }
     }
 }

@@ -1,218 +1,286 @@
-//! The tables that one installation has open, and the statistics over them.
+//! The live tables of one installation. Every change to a table's filter goes through here, so that
+//! the sums, the gate and the memory limit hear of it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
+use super::bell;
+use super::books::Books;
+pub(crate) use super::books::{ClosedTable, FamilyId, Label};
+use super::table::{Table, TableKey};
 use crate::budget::tree::Tree;
 use crate::config::Config;
-use crate::rocks::maintenance::backfill;
-use crate::rocks::maintenance::sidecars::Watch;
-use crate::rocks::maintenance::workers;
-use crate::rocks::sst::file::TableFile;
-use crate::rocks::sys::lock;
-use crate::rocks::tables::table::{Label, Table};
-use crate::stats::{BackfillStats, ColumnFamilyStats, Counts, LevelStats, Stats, Unusable};
+use crate::rocks::sst::file::{TableFile, TableSource};
+use crate::rocks::sys::{TableIdentity, lock};
+use crate::stats::{ColumnFamilyStats, LevelStats, Stats, Unusable};
 
-/// RocksDB takes listeners only from the database's options, so the one installed there must reach
-/// the registries of all column families.
-static REGISTRIES: Mutex<Vec<Weak<Registry>>> = Mutex::new(Vec::new());
-
-/// A path, and what tells apart the tables that have had it.
-type TableKey = (PathBuf, u64);
-
-/// A table that is being opened.
+/// Where a table is.
 pub(crate) struct Site<'a> {
     pub(crate) path: &'a Path,
     pub(crate) number: u64,
+    pub(crate) family: FamilyId,
     pub(crate) level: Option<u32>,
-    /// The same for every table of one column family, or zero.
-    pub(crate) family: usize,
 }
 
-struct Slot {
-    table: Arc<Table>,
-    family: usize,
-    /// The name of its column family as its siblings give it, where the table does not record one.
-    inferred_name: String,
-    users: usize,
+/// A table, with its place in the tree.
+pub(crate) struct Placed {
+    pub(crate) table: Arc<Table>,
+    pub(crate) label: Label,
+    pub(crate) keys: f64,
 }
 
-impl Slot {
-    fn label(&self) -> Label {
-        let mut label = lock(&self.table.label).clone();
-        if label.family.is_empty() {
-            label.family.clone_from(&self.inferred_name);
-        }
-        label
-    }
-}
-
-#[derive(Default)]
-struct Books {
-    open: BTreeMap<TableKey, Slot>,
-    closed: BTreeMap<Label, Counts>,
-    warnings: BTreeSet<String>,
-    /// The keys in each column family's last flush.
-    flush_keys: HashMap<String, f64>,
-}
-
-impl Books {
-    /// An ingested table does not record its column family, but its siblings may. The name is kept, so
-    /// that the table's counts stay where they were reported once it has closed.
-    fn infer_names(&mut self) {
-        let known = self.open.values().map(|slot| (slot.family, slot.label().family));
-        let names: HashMap<usize, String> =
-            known.filter(|(family, name)| *family != 0 && !name.is_empty()).collect();
-        for slot in self.open.values_mut() {
-            if let Some(name) = names.get(&slot.family) {
-                slot.inferred_name.clone_from(name);
-            }
-        }
-    }
-}
-
-pub(crate) struct Registry {
+pub(crate) struct Catalog {
     pub(crate) config: Config,
-    /// A gate's registry serves one database, where a file number names one table for good, so the
-    /// shim and the gate can share it. Options may serve many databases, whose numbers collide.
-    gated: bool,
-    /// Whether RocksDB closes tables that are still live, under a finite `max_open_files`.
+    /// Whether a gate keeps the tables that RocksDB closes to save file handles.
+    pub(crate) gated: bool,
+    /// Whether RocksDB does close them, under a finite `max_open_files`.
     pub(crate) tables_reopen: AtomicBool,
-    /// Whether any database or table writer has taken up the installed table factory.
-    pub(crate) in_use: AtomicBool,
     /// Whether a database has opened with these options for writing.
     pub(crate) writable: AtomicBool,
-    pub(crate) watch: Watch,
-    pub(crate) backfill: Mutex<BackfillStats>,
-    refresh_gate: OnceLock<Box<dyn Fn() + Send + Sync>>,
-    /// Rises whenever a table that is already open gains, loses or changes its filter.
-    generation: AtomicU64,
-    next_key: AtomicU64,
+    process: u32,
     books: Mutex<Books>,
 }
 
-impl Registry {
+impl Catalog {
     pub(crate) fn new(config: &Config, gated: bool) -> Arc<Self> {
-        let registry = Arc::new(Self {
-            config: config.clone(),
-            gated,
-            tables_reopen: AtomicBool::new(false),
-            in_use: AtomicBool::new(false),
-            writable: AtomicBool::new(false),
-            watch: Watch::default(),
-            backfill: Mutex::default(),
-            refresh_gate: OnceLock::new(),
-            generation: AtomicU64::new(0),
-            next_key: AtomicU64::new(0),
-            books: Mutex::default(),
-        });
-        let mut all = lock(&REGISTRIES);
-        all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&registry));
-        drop(all);
-        let mut started = workers::start();
-        if config.backfill_rate > 0 {
-            started = started.and(backfill::start(Arc::downgrade(&registry)));
-        }
-        if let Err(cause) = started {
-            registry.warn(format!(
-                "cannot start a thread, so sidecars and memory limits are not tended: {cause}"
-            ));
-        }
-        registry
+        let (tables_reopen, writable, books) = Default::default();
+        let (config, process) = (config.clone(), std::process::id());
+        Arc::new(Self { config, gated, tables_reopen, writable, process, books })
     }
 
-    pub(crate) fn all() -> Vec<Arc<Self>> {
-        lock(&REGISTRIES).iter().filter_map(Weak::upgrade).collect()
+    /// Whether this process is a forked child of the one that made the catalog.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
     }
 
-    /// Finds the table among those that are open, or else loads it with the file that `open` gives.
-    pub(crate) fn table<F: Deref<Target = TableFile>>(
+    /// Enters a table that RocksDB has just opened, and loads its filter if nobody has.
+    pub(crate) fn open(
         self: &Arc<Self>,
         site: &Site<'_>,
-        open: impl FnOnce() -> Result<F, Unusable>,
-    ) -> TableRef {
-        self.in_use.store(true, Ordering::Relaxed);
-        let distinct =
-            if self.gated { site.number } else { self.next_key.fetch_add(1, Ordering::Relaxed) };
-        let key = (site.path.to_owned(), distinct);
-        let share = |slot: &mut Slot| {
-            slot.users += 1;
-            TableRef { table: slot.table.clone(), registry: self.clone(), key: key.clone() }
-        };
-        if let Some(slot) = lock(&self.books).open.get_mut(&key) {
-            return share(slot);
-        }
-        let file = open();
-        let family = file.as_ref().map(|file| file.facts().family.text()).unwrap_or_default();
-        let (label, limit) = (Label { family, level: site.level }, &self.config.memory_limit);
-        let reopens = !self.gated && self.tables_reopen.load(Ordering::Relaxed);
-        if reopens && limit.is_some() {
+        file: &TableFile,
+        flaw: Option<Unusable>,
+    ) -> TableHold {
+        if self.reopens() && self.config.memory_limit.is_some() {
             self.warn("with install and a finite max_open_files, a lookup that reopens a table reads its whole filter; Db does not".to_owned());
         }
-        let table = Arc::new(Table::new(key.0.clone(), label, limit.clone(), reopens));
-        table.load(file.as_deref().map_err(Clone::clone));
-        let shared = share(lock(&self.books).open.entry(key.clone()).or_insert_with(|| {
-            self.watch.table_opened(site.path);
-            Slot { table, family: site.family, inferred_name: String::new(), users: 0 }
-        }));
-        limit.as_ref().inspect(|limit| limit.disturb());
-        shared
+        let mut books = lock(&self.books);
+        let hold = self.hold(&mut books, site, file.identity(), || Arc::new(TableSource::of(file)));
+        books.name_family(site.family, &file.facts().family.text());
+        drop(books);
+        if hold.is_worth_loading() {
+            match flaw {
+                Some(reason) => hold.fail(reason),
+                None => hold.load(file, 0),
+            }
+            self.note_change(&hold);
+        }
+        hold
     }
 
-    pub(crate) fn tables(&self) -> Vec<Arc<Table>> {
-        lock(&self.books).open.values().map(|slot| slot.table.clone()).collect()
+    /// Enters a table that the MANIFEST lists, for the gate. This does no I/O: a filter that is not
+    /// in memory yet is queued.
+    pub(crate) fn list(
+        self: &Arc<Self>,
+        site: &Site<'_>,
+        identity: TableIdentity,
+        source: &Arc<TableSource>,
+    ) -> TableHold {
+        let mut books = lock(&self.books);
+        let hold = self.hold(&mut books, site, identity, || source.clone());
+        books.slots.entry(hold.key).and_modify(|slot| slot.listed = true);
+        books.place(hold.key, |_| site.level);
+        if hold.is_worth_loading() {
+            books.queued.insert(hold.key);
+        }
+        hold
+    }
+
+    fn hold(
+        self: &Arc<Self>,
+        books: &mut Books,
+        site: &Site<'_>,
+        identity: TableIdentity,
+        source: impl FnOnce() -> Arc<TableSource>,
+    ) -> TableHold {
+        let same = books.keys_of(site.number, site.path).into_iter().find(|key| {
+            let slot = &books.slots[key];
+            slot.family == Some(site.family) && slot.table.is_same_as(&identity)
+        });
+        let key = same.unwrap_or_else(|| {
+            books.next_serial += 1;
+            let key = TableKey { number: site.number, serial: books.next_serial };
+            let files =
+                (Some(source()), books.families.entry(site.family).or_default().access.clone());
+            let (name, limit) =
+                ((site.path.to_owned(), key, identity), self.config.memory_limit.clone());
+            books.enter(Arc::new(Table::new(name, files, limit, self.reopens())), site.family);
+            books.place(key, |_| site.level);
+            key
+        });
+        let slot = books.slots.get_mut(&key).expect("it was just found or entered");
+        slot.holds += 1;
+        TableHold { table: slot.table.clone(), catalog: self.clone() }
+    }
+
+    fn reopens(&self) -> bool {
+        !self.gated && self.tables_reopen.load(Ordering::Relaxed)
+    }
+
+    /// Reads a table's filter, which may be a new sidecar.
+    pub(crate) fn load(&self, table: &Table) {
+        table.reload(0);
+        self.note_change(table);
+    }
+
+    /// Loads the next filter in the queue, and returns whether there was one.
+    pub(crate) fn load_next(&self) -> bool {
+        let mut books = lock(&self.books);
+        let Some(key) = books.queued.pop_first() else { return false };
+        let table = books.slots[&key].table.clone();
+        drop(books);
+        if table.is_worth_loading() || table.has_new_sidecar() {
+            self.load(&table);
+        }
+        true
+    }
+
+    pub(crate) fn queue(&self, table: &Table) {
+        let books = &mut *lock(&self.books);
+        books.queued.extend(books.slots.contains_key(&table.key).then_some(table.key));
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        lock(&self.books).queued.len()
+    }
+
+    /// The tables whose filters could not be read, or found no room.
+    pub(crate) fn waiting(&self) -> Vec<Arc<Table>> {
+        let books = lock(&self.books);
+        books.waiting.iter().map(|key| books.slots[key].table.clone()).collect()
+    }
+
+    /// For a balancing of the memory limit, which this therefore does not call for again.
+    pub(crate) fn resize(&self, table: &Table, step: usize) {
+        table.resize(step);
+        self.record_change(table);
+    }
+
+    fn note_change(&self, table: &Table) {
+        self.disturb_limit();
+        if self.record_change(table) {
+            bell::GATES.ring();
+        }
+    }
+
+    /// Returns whether the gate must catch up.
+    fn record_change(&self, table: &Table) -> bool {
+        let mut books = lock(&self.books);
+        books.place(table.key, |level| level);
+        let mut listed_in = None;
+        if let Some(slot) = books.slots.get(&table.key) {
+            listed_in = slot.family.filter(|_| slot.listed);
+            if table.is_waiting() {
+                books.waiting.insert(table.key);
+            } else {
+                books.waiting.remove(&table.key);
+            }
+        }
+        if let Some(family) = listed_in {
+            books.changed.entry(family).or_default().push(table.key.number);
+        }
+        drop(books);
+        table.log();
+        listed_in.is_some()
+    }
+
+    fn disturb_limit(&self) {
+        if self.config.memory_limit.as_ref().is_some_and(|limit| limit.disturb()) {
+            bell::FILTERS.ring();
+        }
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        !lock(&self.books).changed.is_empty()
+    }
+
+    /// The numbers of the listed tables whose filters have changed since the last call.
+    pub(crate) fn take_changes(&self) -> HashMap<FamilyId, Vec<u64>> {
+        std::mem::take(&mut lock(&self.books).changed)
+    }
+
+    /// Records a table's column family, and its level if that is known.
+    pub(crate) fn place(&self, path: &Path, number: u64, family: &str, level: Option<u32>) {
+        let mut books = lock(&self.books);
+        for key in books.keys_of(number, path) {
+            books.place(key, |known| level.or(known));
+            if let Some(id) = books.slots[&key].family {
+                books.name_family(id, family);
+            }
+        }
+    }
+
+    /// Keeps a column family's files readable while none of its tables is open, until it is released.
+    pub(crate) fn hold_family(&self, id: FamilyId, name: &str) {
+        let mut books = lock(&self.books);
+        let family = books.families.entry(id).or_default();
+        (family.name, family.holds) = (name.into(), family.holds + 1);
+    }
+
+    pub(crate) fn release_family(&self, id: FamilyId) {
+        let access = lock(&self.books).release_family(id);
+        access.inspect(|access| access.revoke());
+    }
+
+    pub(crate) fn has_family(&self, id: FamilyId) -> bool {
+        lock(&self.books).families.contains_key(&id)
+    }
+
+    /// For a column family that has been dropped.
+    pub(crate) fn forget_family(&self, id: FamilyId, name: &str) {
+        let access = lock(&self.books).forget(id, name);
+        access.inspect(|access| access.revoke());
+    }
+
+    pub(crate) fn tables(&self) -> Vec<Placed> {
+        let books = lock(&self.books);
+        let placed = books.slots.values().filter_map(|slot| {
+            Some(Placed {
+                table: slot.table.clone(),
+                label: books.label(slot)?,
+                keys: slot.held.keys,
+            })
+        });
+        placed.collect()
+    }
+
+    /// Rises whenever a table comes, goes or moves.
+    pub(crate) fn generation(&self) -> u64 {
+        lock(&self.books).generation
     }
 
     /// The shape of each column family, as far as its open tables show it.
-    pub(crate) fn trees(&self) -> HashMap<String, Tree> {
-        let mut trees: HashMap<String, Tree> = HashMap::new();
-        for table in self.tables() {
-            if let Label { family, level: Some(level) } = lock(&table.label).clone() {
-                trees.entry(family).or_default().add(level, table.held());
-            }
-        }
-        for (family, &keys) in &lock(&self.books).flush_keys {
-            trees.entry(family.clone()).or_default().flush_keys = keys;
-        }
-        trees
+    pub(crate) fn trees(&self) -> HashMap<Arc<str>, Tree> {
+        lock(&self.books).trees(|_| true)
+    }
+
+    pub(crate) fn tree(&self, family: &str) -> Tree {
+        lock(&self.books).trees(|name| name == family).remove(family).unwrap_or_default()
     }
 
     pub(crate) fn note_flush(&self, family: String, keys: f64) {
         lock(&self.books).flush_keys.insert(family, keys);
     }
 
-    /// Each table, with the share of its column family's absent keys that ask it.
-    pub(crate) fn tables_with_shares(&self) -> Vec<(Arc<Table>, f64)> {
-        let trees = self.trees();
-        let with_share = |table: Arc<Table>| {
-            let label = lock(&table.label).clone();
-            let place = label.level.zip(trees.get(&label.family));
-            let share = place.map_or(1.0, |(level, tree)| tree.share(level, table.held().keys));
-            (table, share)
-        };
-        self.tables().into_iter().map(with_share).collect()
+    /// The directories that have open tables.
+    pub(crate) fn folders(&self) -> Vec<PathBuf> {
+        lock(&self.books).folders.keys().cloned().collect()
     }
 
-    pub(crate) fn generation(&self) -> u64 {
-        self.generation.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn filters_changed(&self) {
-        self.generation.fetch_add(1, Ordering::Release);
-    }
-
-    pub(crate) fn set_gate(&self, refresh: impl Fn() + Send + Sync + 'static) {
-        self.refresh_gate.get_or_init(|| Box::new(refresh));
-    }
-
-    /// Has the gate, if there is one, let go of filters that have been replaced. The caller must
-    /// hold no lock of a table's, nor RocksDB's mutex.
-    pub(crate) fn refresh_gate(&self) {
-        self.refresh_gate.get().inspect(|refresh| refresh());
+    pub(crate) fn take_closed(&self) -> Vec<ClosedTable> {
+        std::mem::take(&mut lock(&self.books).closed)
     }
 
     pub(crate) fn warn(&self, warning: String) {
@@ -221,36 +289,37 @@ impl Registry {
         }
     }
 
-    /// Records a table's column family, and its level if that is known, in whichever registry has it.
-    pub(crate) fn relabel_everywhere(path: &Path, family: &str, level: Option<u32>) {
-        for registry in Self::all() {
-            let books = lock(&registry.books);
-            for (_, slot) in books.open.range((path.to_owned(), 0)..=(path.to_owned(), u64::MAX)) {
-                let mut label = lock(&slot.table.label);
-                *label = Label { family: family.to_owned(), level: level.or(label.level) };
-            }
+    /// A column family has at most one warning, which goes when it is dropped.
+    pub(crate) fn warn_of_family(&self, name: &str, warning: &str, replace: bool) {
+        let mut books = lock(&self.books);
+        if replace || !books.family_warnings.contains_key(name) {
+            let warning = format!("column family {name:?} {warning}");
+            books.family_warnings.insert(name.to_owned(), warning.clone());
+            drop(books);
+            tracing::warn!("{warning}");
         }
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let mut books = lock(&self.books);
-        books.infer_names();
-        let mut levels: BTreeMap<Label, LevelStats> = BTreeMap::new();
-        for (label, counts) in &books.closed {
-            levels.entry(label.clone()).or_default().counts = *counts;
-        }
-        for slot in books.open.values() {
-            let (level, table) = (levels.entry(slot.label()).or_default(), slot.table.stats());
+        let books = lock(&self.books);
+        let warnings =
+            books.warnings.iter().chain(books.family_warnings.values()).cloned().collect();
+        let past = books.past_lookups.iter().map(|(label, &counts)| {
+            (label.clone(), LevelStats { counts, ..LevelStats::default() })
+        });
+        let mut levels: BTreeMap<Label, LevelStats> = past.collect();
+        let open =
+            books.slots.values().filter_map(|slot| Some((books.label(slot)?, slot.table.clone())));
+        let open: Vec<_> = open.collect();
+        drop(books);
+        for (label, table) in open {
+            let (level, table) = (levels.entry(label).or_default(), table.stats());
             level.counts.add(&table.counts);
             level.tables.push(table);
         }
 
-        let mut stats = Stats {
-            warnings: books.warnings.iter().cloned().collect(),
-            backfill: (self.config.backfill_rate > 0).then(|| *lock(&self.backfill)),
-            ..Stats::default()
-        };
-        let mut families: BTreeMap<String, ColumnFamilyStats> = BTreeMap::new();
+        let mut stats = Stats { warnings, ..Stats::default() };
+        let mut families: BTreeMap<Arc<str>, ColumnFamilyStats> = BTreeMap::new();
         for (label, level) in levels {
             let family = families.entry(label.family).or_default();
             stats.total.add(&level.counts);
@@ -259,20 +328,31 @@ impl Registry {
         }
         stats.column_families = families
             .into_iter()
-            .map(|(name, family)| ColumnFamilyStats { name, ..family })
+            .map(|(name, family)| ColumnFamilyStats { name: name.to_string(), ..family })
             .collect();
         stats
     }
 }
 
-/// One user's hold on a table. When the last goes, so does the filter.
-pub(crate) struct TableRef {
+/// The shim's or the gate's hold on a table. When the last goes, so does the filter.
+pub(crate) struct TableHold {
     table: Arc<Table>,
-    pub(crate) registry: Arc<Registry>,
-    key: TableKey,
+    pub(crate) catalog: Arc<Catalog>,
 }
 
-impl Deref for TableRef {
+impl TableHold {
+    pub(crate) fn move_to(&self, level: u32) {
+        lock(&self.catalog.books).place(self.key, |_| Some(level));
+    }
+
+    /// Stops using a filter that ruled out a key which the table holds.
+    pub(crate) fn distrust(&self) {
+        self.table.distrust();
+        self.catalog.note_change(self);
+    }
+}
+
+impl Deref for TableHold {
     type Target = Arc<Table>;
 
     #[inline]
@@ -281,21 +361,17 @@ impl Deref for TableRef {
     }
 }
 
-impl Drop for TableRef {
+impl Drop for TableHold {
     fn drop(&mut self) {
-        let mut books = lock(&self.registry.books);
-        let Some(slot) = books.open.get_mut(&self.key) else { return };
-        slot.users -= 1;
-        if slot.users == 0 {
-            let label = slot.label();
-            books.open.remove(&self.key);
-            let lookups = self.table.lookups();
-            if lookups != Counts::default() {
-                books.closed.entry(label).or_default().add(&lookups);
-            }
+        let mut books = lock(&self.catalog.books);
+        let Some(slot) = books.slots.get_mut(&self.key) else { return };
+        slot.holds -= 1;
+        if slot.holds == 0 {
+            let access = books.remove(self.key);
             drop(books);
-            self.registry.watch.table_closed(&self.table.path, self.table.sidecar_file());
             self.table.close();
+            access.inspect(|access| access.revoke());
+            self.catalog.disturb_limit();
         }
     }
 }

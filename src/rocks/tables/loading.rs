@@ -1,18 +1,19 @@
 //! Bringing a table's filter into memory, at the size that there is room for.
+//!
+//! Reading and shrinking happen under no lock, so two threads may do either at once. Whatever each
+//! of them makes is true of the table, and the load that started last stands.
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use super::table::{FilterState, Table};
+use super::reservation::MemoryReservation;
+use super::table::{FilterState, Notice, Table};
 use crate::budget::fit::Size;
-use crate::rocks::maintenance::sidecars::Stamp;
-use crate::rocks::sst::file::{FilterForm, TableFile, TableSource};
+use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::filter::TableFilter;
-use crate::rocks::sst::sidecar::Sidecar;
+use crate::rocks::sst::scan::KeyScan;
+use crate::rocks::sst::sidecar::{Sidecar, Stamp};
 use crate::rocks::sys::lock;
-use crate::rocks::tables::limit::MemoryLimit;
-use crate::rocks::tables::reservation::MemoryReservation;
 use crate::stats::Unusable;
 
 /// What a table asks of a memory limit.
@@ -29,98 +30,97 @@ enum Reading {
     Failed(Unusable),
 }
 
+/// One reading of a table's filter.
+#[derive(Clone, Copy)]
+struct Load {
+    number: u64,
+    first_step: usize,
+    in_sidecar: bool,
+    bytes_on_disk: u64,
+}
+
 impl Table {
-    /// Reads the filter, from a sidecar if there is a valid one.
-    pub(crate) fn load(&self, file: Result<&TableFile, Unusable>) {
-        match file {
-            Ok(file) => {
-                if !self.is_closed() && self.source.read().is_ok_and(|source| source.is_none()) {
-                    *self.source.write().unwrap_or_else(PoisonError::into_inner) =
-                        Some(TableSource::of(file));
-                }
-                self.load_from(file, 0);
+    /// Opens the table's file, and loads its filter.
+    pub(super) fn reload(&self, step: usize) {
+        let load = |file: &TableFile| {
+            // If RocksDB would refuse the table, a lookup must get there and hear of it.
+            if !lock(&self.state).accepted {
+                KeyScan::of(file)?;
             }
-            Err(reason) => self.report(reason),
+            self.load(file, step);
+            Ok(())
+        };
+        if let Some(Err(reason)) = self.with_file(load).map(Result::flatten) {
+            self.fail(reason);
         }
     }
 
-    /// Opens the table's file again. The table cannot close until `work` returns, so long work must
-    /// keep asking [`is_closed`](Self::is_closed). `None` if it has closed, or was never readable.
-    pub(crate) fn with_file<T>(
-        &self,
-        work: impl FnOnce(&TableFile) -> T,
-    ) -> Option<Result<T, Unusable>> {
-        let source = self.source.read().unwrap_or_else(PoisonError::into_inner);
-        Some(source.as_ref()?.open(&self.path).map(|file| work(&file)))
+    /// Whatever went wrong, a filter that is already in memory is still true of the table.
+    pub(super) fn fail(&self, reason: Unusable) {
+        let mut state = lock(&self.state);
+        if reason == Unusable::Comparator {
+            // No sidecar can mend that.
+            state.source = None;
+        }
+        if self.filter.load().is_none() {
+            state.note_unusable(reason);
+        }
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
-        self.closed.load(Ordering::Acquire)
-    }
-
-    /// Lets go of everything that belongs to the database.
-    pub(crate) fn close(&self) {
-        self.closed.store(true, Ordering::Release);
-        *self.source.write().unwrap_or_else(PoisonError::into_inner) = None;
-        self.give_up_filter();
-    }
-
-    pub(super) fn give_up_filter(&self) {
-        let mut condition = lock(&self.condition);
-        self.filter.store(None);
-        (condition.room, condition.sizes) = (None, Vec::new());
-        self.limit.as_ref().inspect(|limit| limit.disturb());
-    }
-
-    /// Takes the first size from `step` on that there is room for.
-    fn load_from(&self, file: &TableFile, step: usize) {
-        let _alone = lock(&self.loading);
-        let facts = file.facts();
-        let mut condition = lock(&self.condition);
+    /// Reads the filter, from a sidecar if there is a valid one, and takes the first size from
+    /// `first_step` on that there is room for. RocksDB's reader must have accepted the file.
+    pub(super) fn load(&self, file: &TableFile, first_step: usize) {
+        let (facts, identity) = (file.facts(), file.identity());
+        if !self.is_same_as(&identity) {
+            return;
+        }
+        let mut state = lock(&self.state);
         if self.is_closed() || self.is_distrusted() {
             return;
         }
-        condition
-            .room
-            .get_or_insert_with(|| MemoryReservation::for_table(&facts, self.limit.as_ref()));
-        (condition.keys, condition.known_keyless) = (facts.filter_entries(), !facts.has_keys());
-        condition.waiting_for = None;
+        let limit = self.limit.as_ref();
+        state.reservation.get_or_insert_with(|| MemoryReservation::for_table(&facts, limit));
+        (state.keys, state.known_keyless) = (facts.filter_entries(), !facts.has_keys());
+        (state.accepted, state.waiting_for, state.loads) = (true, None, state.loads + 1);
         if self.filter.load().is_none() {
-            condition.filter_bytes = facts.filter_bytes;
+            state.filter_bytes = facts.filter_bytes;
         }
-        drop(condition);
         if !facts.has_keys() {
+            (state.unusable, state.last_load) = (None, state.loads);
             return;
         }
-        let _turn = self.limit.as_ref().map(MemoryLimit::turn_to_read);
+        let number = state.loads;
+        drop(state);
+
         let from_sidecar = self.read_sidecar(file);
-        let in_sidecar = from_sidecar.is_some();
-        let outcome = match from_sidecar.map_or_else(|| self.read_own(file), Reading::Ready) {
-            Reading::Ready(filter) => {
-                let bytes =
-                    if in_sidecar { filter.memory_bytes() as u64 } else { facts.filter_bytes };
-                self.hold(filter, step, in_sidecar, bytes)
-            }
-            // Whatever went wrong, a filter that is already in memory is still true of the table.
-            _ if self.filter.load().is_some() => None,
-            Reading::LeftToCache => {
-                lock(&self.condition).left_to_cache = true;
-                None
-            }
-            Reading::Failed(reason) => Some(reason),
+        let load = Load {
+            number,
+            first_step,
+            in_sidecar: from_sidecar.is_some(),
+            bytes_on_disk: from_sidecar
+                .as_ref()
+                .map_or(facts.filter_bytes, |it| it.memory_bytes() as u64),
         };
-        if let Some(reason) = outcome {
-            self.report(reason);
+        match from_sidecar.map_or_else(|| self.read_own(file), Reading::Ready) {
+            Reading::Ready(filter) => self.hold(filter, load),
+            Reading::LeftToCache => {
+                let mut state = lock(&self.state);
+                if self.filter.load().is_none() {
+                    (state.left_to_cache, state.unusable) = (true, None);
+                }
+            }
+            Reading::Failed(reason) => self.fail(reason),
         }
+        let mut state = lock(&self.state);
+        state.last_load = state.last_load.max(number);
     }
 
     /// Without a limit, a filter is held whole or not at all. Notes the size if it must wait.
     fn has_room_for(&self, bytes: usize) -> bool {
-        let mut condition = lock(&self.condition);
-        let fits = self.limit.is_some()
-            || condition.room.as_ref().is_some_and(|room| room.could_be(bytes));
+        let mut state = lock(&self.state);
+        let fits = self.limit.is_some() || state.could_be(bytes);
         if !fits {
-            condition.waiting_for = Some(bytes);
+            state.waiting_for = Some(bytes);
         }
         fits
     }
@@ -133,26 +133,25 @@ impl Table {
     }
 
     fn read_sidecar(&self, file: &TableFile) -> Option<TableFilter> {
-        let sidecar = Sidecar::of(&self.path, file)?;
+        let (sidecar, facts) = (Sidecar::of(&self.path, file)?, file.facts());
         let stamp = Stamp::of(&sidecar.path);
-        let wanted =
-            !(self.belongs_in_cache(file) && file.facts().filter_form == FilterForm::Partitioned);
+        let wanted = !(self.belongs_in_cache(file) && facts.filter_form == FilterForm::Partitioned);
         let read = (stamp.is_some() && wanted).then(|| sidecar.read()).flatten();
         let flaw = read.as_ref().and_then(|read| read.as_ref().err()).cloned();
-        if let Some(flaw) = &flaw {
-            tracing::warn!(sidecar = ?sidecar.path, cause = flaw.cause(), "a sidecar is ignored");
+        let mut state = lock(&self.state);
+        if let Some(flaw) = flaw.as_ref().filter(|_| flaw != state.sidecar_flaw) {
+            state.unlogged.push(Notice::SidecarIgnored(sidecar.path.clone(), flaw.clone()));
         }
-        let mut condition = lock(&self.condition);
-        (condition.sidecar, condition.sidecar_flaw) = (Some((sidecar.path, stamp)), flaw);
-        drop(condition);
-        let filter = TableFilter::from(read?.ok()?);
+        (state.sidecar, state.sidecar_flaw) = (Some((sidecar.path, stamp)), flaw);
+        drop(state);
+        let filter = TableFilter::from(read?.ok()?).of_table(&facts);
         self.has_room_for(filter.memory_bytes()).then_some(filter)
     }
 
     fn read_own(&self, file: &TableFile) -> Reading {
         let facts = file.facts();
         if let Err(reason) = facts.check_filter_form() {
-            let sidecar_waits = lock(&self.condition).waiting_for.is_some();
+            let sidecar_waits = lock(&self.state).waiting_for.is_some();
             return Reading::Failed(if sidecar_waits { Unusable::NoRoom } else { reason });
         }
         if self.belongs_in_cache(file) || !self.has_room_for(facts.filter_bytes as usize) {
@@ -161,88 +160,119 @@ impl Table {
         TableFilter::read(file).map_or_else(Reading::Failed, Reading::Ready)
     }
 
-    /// Returns what is wrong with the filter that the table now has.
-    fn hold(
-        &self,
-        full: TableFilter,
-        first_step: usize,
-        in_sidecar: bool,
-        bytes: u64,
-    ) -> Option<Unusable> {
-        let whole = Size { bytes: full.memory_bytes(), rate: 0.0 };
-        let sizes = if self.limit.is_some() { full.sizes() } else { vec![whole] };
-        let flaw = full.flaw().cloned();
-        let mut guard = lock(&self.condition);
-        let condition: &mut FilterState = &mut guard;
-        // The room is gone if the table was closed or distrusted in the meantime.
-        let room = condition.room.as_mut()?;
-        let step = (first_step..sizes.len()).find(|&step| room.resize(sizes[step].bytes));
-        if step.is_none() && self.limit.is_none() {
-            // Another table took the room in the block cache first.
-            condition.waiting_for = Some(whole.bytes);
-            condition.left_to_cache |= !in_sidecar && room.bytes() == 0;
-            return (room.bytes() == 0 && in_sidecar).then_some(Unusable::NoRoom);
+    fn hold(&self, whole: TableFilter, load: Load) {
+        let only_size = Size { bytes: whole.memory_bytes(), rate: 0.0 };
+        let sizes = if self.limit.is_some() { whole.sizes() } else { vec![only_size] };
+        let (flaw, whole) = (whole.flaw().cloned(), Arc::new(whole));
+        let mut step = load.first_step;
+        let (mut state, filter) = loop {
+            let state = lock(&self.state);
+            step += sizes.iter().skip(step).take_while(|size| !state.could_be(size.bytes)).count();
+            drop(state);
+            let filter = match step {
+                0 => Some(whole.clone()),
+                _ => (step < sizes.len()).then(|| Arc::new(whole.shrunk(step as u8))),
+            };
+            let mut state = lock(&self.state);
+            let outdated = state.last_load > load.number;
+            // The reservation is gone if the table was closed or distrusted in the meantime.
+            let Some(reservation) = state.reservation.as_mut().filter(|_| !outdated) else {
+                return;
+            };
+            if filter.is_none() && self.limit.is_none() {
+                // Another table took the room in the block cache first.
+                let has_none = reservation.bytes() == 0;
+                state.waiting_for = Some(only_size.bytes);
+                state.left_to_cache |= has_none && !load.in_sidecar;
+                if has_none && load.in_sidecar {
+                    state.note_unusable(Unusable::NoRoom);
+                }
+                return;
+            }
+            if reservation.resize(filter.as_ref().map_or(0, |filter| filter.memory_bytes())) {
+                reservation.set_shrunk(step > 0);
+                break (state, filter);
+            }
+            step += 1;
+        };
+        let flaw = if filter.is_some() { flaw } else { Some(Unusable::NoRoom) };
+        self.filter.store(filter);
+        (state.step, state.sizes, state.last_load) = (step.min(sizes.len()), sizes, load.number);
+        (state.filter_bytes, state.in_sidecar) = (load.bytes_on_disk, load.in_sidecar);
+        state.left_to_cache = false;
+        if state.unusable != flaw {
+            state.unusable = None;
+            flaw.into_iter().for_each(|flaw| state.note_unusable(flaw));
         }
-        if step.is_none() {
-            room.resize(0);
-        }
-        self.filter.store(
-            step.map(|step| Arc::new(if step == 0 { full } else { full.shrunk(step as u8) })),
-        );
-        (condition.step, condition.sizes) = (step.unwrap_or(sizes.len()), sizes);
-        (condition.filter_bytes, condition.in_sidecar) = (bytes, in_sidecar);
-        (condition.left_to_cache, condition.unusable) = (false, None);
-        step.map_or(Some(Unusable::NoRoom), |_| flaw)
     }
 
     pub(crate) fn claim(&self) -> Claim {
-        let condition = lock(&self.condition);
-        let allowance = condition.room.as_ref().and_then(MemoryReservation::allowance);
-        Claim { sizes: condition.sizes.clone(), step: condition.step, allowance }
+        let state = lock(&self.state);
+        let allowance = state.reservation.as_ref().and_then(MemoryReservation::allowance);
+        Claim { sizes: state.sizes.clone(), step: state.step, allowance }
     }
 
     /// Shrinks the filter in memory, or regrows it from disk, to one of its [`Claim::sizes`].
-    pub(crate) fn resize(&self, step: usize) {
-        let mut guard = lock(&self.condition);
-        let FilterState { room: Some(room), sizes, step: now, .. } = &mut *guard else { return };
-        if step < *now {
-            if sizes.get(step).is_some_and(|size| room.could_be(size.bytes)) {
-                drop(guard);
-                self.with_file(|file| self.load_from(file, step));
+    pub(super) fn resize(&self, step: usize) {
+        let state = lock(&self.state);
+        let (now, size, old) =
+            (state.step, state.sizes.get(step).copied(), self.filter.load_full());
+        let has_room = size.is_some_and(|size| state.could_be(size.bytes));
+        drop(state);
+        if step < now && has_room {
+            self.reload(step);
+        } else if let Some(old) = old.filter(|_| step > now) {
+            let smaller = size.map(|_| Arc::new(old.shrunk((step - now) as u8)));
+            let state = &mut *lock(&self.state);
+            let unchanged = self.filter.load().as_ref().is_some_and(|it| Arc::ptr_eq(it, &old));
+            if let Some(reservation) = state.reservation.as_mut().filter(|_| unchanged) {
+                reservation.resize(smaller.as_ref().map_or(0, |filter| filter.memory_bytes()));
+                reservation.set_shrunk(true);
+                state.step = step.min(state.sizes.len());
+                if smaller.is_none() {
+                    state.unusable.get_or_insert(Unusable::NoRoom);
+                }
+                self.filter.store(smaller);
             }
-        } else if step > *now {
-            let filter = self.filter.load_full().filter(|_| step < sizes.len());
-            let smaller = filter.map(|filter| Arc::new(filter.shrunk((step - *now) as u8)));
-            room.resize(smaller.as_ref().map_or(0, |filter| filter.memory_bytes()));
-            *now = step.min(sizes.len());
-            if smaller.is_none() {
-                guard.unusable.get_or_insert(Unusable::NoRoom);
-            }
-            self.filter.store(smaller);
         }
     }
 
-    /// Loads the table again if its sidecar is new or has been replaced, and says whether it did.
-    pub(crate) fn take_up_sidecar(&self) -> bool {
-        let Some((path, seen)) = lock(&self.condition).sidecar.clone() else { return false };
-        let is_new = Stamp::of(&path).is_some_and(|stamp| Some(stamp) != seen);
-        if is_new {
-            self.with_file(|file| self.load_from(file, 0));
-            self.limit.as_ref().inspect(|limit| limit.disturb());
-        }
-        is_new
+    /// Whether the table has a sidecar that is new, or has been replaced, since it was last loaded.
+    pub(crate) fn has_new_sidecar(&self) -> bool {
+        let Some((path, seen)) = lock(&self.state).sidecar.clone() else { return false };
+        Stamp::of(&path).is_some_and(|stamp| Some(stamp) != seen)
     }
 
     /// The table's sidecar, if it had one when it was last loaded.
     pub(crate) fn sidecar_file(&self) -> Option<PathBuf> {
-        lock(&self.condition).sidecar.clone().and_then(|(path, stamp)| stamp.map(|_| path))
+        lock(&self.state).sidecar.clone().and_then(|(path, stamp)| stamp.map(|_| path))
     }
 
-    /// Whether loading the table again might now give it a filter in memory.
-    pub(crate) fn is_worth_reloading(&self) -> bool {
-        let condition = lock(&self.condition);
-        let room_came = condition.waiting_for.zip(condition.room.as_ref());
-        matches!(condition.unusable, Some(Unusable::Unreadable(_)))
-            || room_came.is_some_and(|(bytes, room)| room.could_be(bytes))
+    /// Whether the table lacks a filter in memory that a later load might bring.
+    pub(super) fn is_waiting(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_unread() || state.waiting_for.is_some()
+    }
+
+    /// Whether loading the table might now give it a filter in memory.
+    pub(crate) fn is_worth_loading(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_unread() || state.waiting_for.is_some_and(|bytes| state.could_be(bytes))
+    }
+}
+
+impl FilterState {
+    fn could_be(&self, bytes: usize) -> bool {
+        self.reservation.as_ref().is_some_and(|reservation| reservation.could_be(bytes))
+    }
+
+    fn is_unread(&self) -> bool {
+        match self.unusable {
+            None => self.last_load == 0,
+            Some(Unusable::Unreadable(_)) => true,
+            // The file may be another table's, and the right one may come back.
+            Some(Unusable::Damaged(_)) => !self.accepted,
+            Some(_) => false,
+        }
     }
 }

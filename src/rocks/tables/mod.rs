@@ -1,8 +1,11 @@
-//! Live tables.
+//! The tables of open databases, their filters in memory, and the accounts of that memory. Uses `sst`
+//! and `sys`. It starts no work of its own, and rings a [`bell`] when there is some.
 
-pub(crate) mod cache_charge;
+pub(crate) mod access;
+pub(crate) mod bell;
+mod books;
+mod cache_charge;
 pub(crate) mod catalog;
-pub(crate) mod limit;
 pub(crate) mod loading;
 mod reservation;
 pub(crate) mod table;

@@ -1,26 +1,24 @@
 //! The memory that one table's filter has been granted.
 
-use std::sync::atomic::Ordering;
-
-use crate::rocks::sst::file::TableFacts;
-use crate::rocks::tables::cache_charge::CacheCharge;
-use crate::rocks::tables::limit::MemoryLimit;
+use super::cache_charge::CacheCharge;
+use crate::budget::limit::MemoryLimit;
+use crate::rocks::sys::TableFacts;
 
 /// Counts against a memory limit, a block cache, both or neither, until it is dropped.
-#[derive(Default)]
 pub(crate) struct MemoryReservation {
     limit: Option<MemoryLimit>,
     charge: Option<CacheCharge>,
     bytes: usize,
+    shrunk: bool,
 }
 
 impl MemoryReservation {
-    /// An empty room.
+    /// A reservation of no bytes.
     pub(crate) fn for_table(facts: &TableFacts<'_>, limit: Option<&MemoryLimit>) -> Self {
         // A limit is the budget that the user chose, so it alone says whether the cache pays.
-        let charged = limit.map_or(facts.filter_in_cache, |limit| limit.0.charged);
+        let charged = limit.map_or(facts.filter_in_cache, MemoryLimit::is_charged_to_cache);
         let charge = facts.block_cache.filter(|_| charged).map(CacheCharge::to);
-        Self { limit: limit.cloned(), charge, bytes: 0 }
+        Self { limit: limit.cloned(), charge, bytes: 0, shrunk: false }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -32,13 +30,16 @@ impl MemoryReservation {
         self.charge.as_ref().map(CacheCharge::allowance)
     }
 
-    fn within(&self, limit: &MemoryLimit, used: usize, bytes: usize) -> bool {
-        bytes <= self.bytes || used - self.bytes + bytes <= limit.bytes()
+    pub(crate) fn could_be(&self, bytes: usize) -> bool {
+        self.limit.as_ref().is_none_or(|limit| limit.has_room(self.bytes, bytes))
+            && self.charge.as_ref().is_none_or(|charge| charge.could_be(bytes))
     }
 
-    pub(crate) fn could_be(&self, bytes: usize) -> bool {
-        self.limit.as_ref().is_none_or(|limit| self.within(limit, limit.used(), bytes))
-            && self.charge.as_ref().is_none_or(|charge| charge.could_be(bytes))
+    /// Says whether the filter would take more if it could.
+    pub(crate) fn set_shrunk(&mut self, shrunk: bool) {
+        if std::mem::replace(&mut self.shrunk, shrunk) != shrunk {
+            self.limit.as_ref().inspect(|limit| limit.count_shrunk(shrunk));
+        }
     }
 
     /// False, with nothing changed, if there is no room to grow. Shrinking always works.
@@ -46,11 +47,7 @@ impl MemoryReservation {
         if !self.charge.as_mut().is_none_or(|charge| charge.resize(bytes)) {
             return false;
         }
-        let granted = self.limit.as_ref().is_none_or(|limit| {
-            let update =
-                |used: usize| self.within(limit, used, bytes).then_some(used - self.bytes + bytes);
-            limit.0.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, update).is_ok()
-        });
+        let granted = self.limit.as_ref().is_none_or(|limit| limit.exchange(self.bytes, bytes));
         if granted {
             self.bytes = bytes;
         } else if let Some(charge) = &mut self.charge {
@@ -63,5 +60,6 @@ impl MemoryReservation {
 impl Drop for MemoryReservation {
     fn drop(&mut self) {
         self.resize(0);
+        self.set_shrunk(false);
     }
 }

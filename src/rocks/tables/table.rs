@@ -1,32 +1,22 @@
-//! One open table: the filter that the shim and the gate share, and its counts.
+//! One live table: the filter that the shim and the gate share, and its counts.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, RwLock};
+use std::sync::{Arc, Mutex};
 
 use arc_swap::ArcSwapOption;
 
+use super::access::FileAccess;
+use super::reservation::MemoryReservation;
 use crate::budget::fit::Size;
+use crate::budget::limit::MemoryLimit;
 use crate::budget::tree::Held;
-use crate::rocks::maintenance::sidecars::Stamp;
-use crate::rocks::sst::file::TableSource;
+use crate::rocks::sst::file::{OpenTableFile, TableFile, TableSource};
 use crate::rocks::sst::filter::TableFilter;
-use crate::rocks::sys::lock;
-use crate::rocks::tables::limit::MemoryLimit;
-use crate::rocks::tables::reservation::MemoryReservation;
+use crate::rocks::sst::sidecar::Stamp;
+use crate::rocks::sys::{Placement, TableIdentity, lock};
 use crate::stats::counters::{Counters, Stripe};
 use crate::stats::{Counts, TableStats, Unusable};
-
-/// Where a table's filter is. Mirrors `Placement` in shim.cc.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub(crate) enum Placement {
-    Nowhere,
-    /// In memory, or will be when there is room.
-    Resident,
-    /// RocksDB loads and evicts it, as it would its own.
-    BlockCache,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
@@ -39,21 +29,30 @@ pub(crate) enum Event {
     SeekPassed,
 }
 
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Label {
-    pub(crate) family: String,
-    pub(crate) level: Option<u32>,
+/// A file number, and what tells apart the tables that have had it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TableKey {
+    pub(crate) number: u64,
+    pub(super) serial: u64,
 }
 
-/// What was learnt when the file was last read.
+/// What is known of a table's file and its filter.
 #[derive(Default)]
 pub(super) struct FilterState {
+    pub(super) identity: TableIdentity,
+    /// `None` once the table has closed, or if its file could not be made out.
+    pub(super) source: Option<Arc<TableSource>>,
+    /// Whether RocksDB's own reader has accepted the file.
+    pub(super) accepted: bool,
+    /// How many loads have started, and which of them last took effect.
+    pub(super) loads: u64,
+    pub(super) last_load: u64,
     pub(super) keys: u64,
     pub(super) filter_bytes: u64,
     pub(super) known_keyless: bool,
     pub(super) unusable: Option<Unusable>,
     /// `None` before the first load, and after the filter is given up for good.
-    pub(super) room: Option<MemoryReservation>,
+    pub(super) reservation: Option<MemoryReservation>,
     /// The sizes that the filter can have, and which it has. One past the last means none.
     pub(super) sizes: Vec<Size>,
     pub(super) step: usize,
@@ -63,41 +62,63 @@ pub(super) struct FilterState {
     /// Where the sidecar belongs, and what was there.
     pub(super) sidecar: Option<(PathBuf, Option<Stamp>)>,
     pub(super) sidecar_flaw: Option<Unusable>,
-    pub(super) backfill_failure: Option<String>,
     pub(super) in_sidecar: bool,
+    backfill_failure: Option<String>,
+    /// What has not been logged yet. A subscriber is the user's code, so it runs under no lock.
+    pub(super) unlogged: Vec<Notice>,
+}
+
+pub(super) enum Notice {
+    Unusable(Unusable),
+    SidecarIgnored(PathBuf, Unusable),
+}
+
+impl FilterState {
+    /// Records the first reason why the filter, or part of it, cannot be used.
+    pub(super) fn note_unusable(&mut self, reason: Unusable) {
+        // Trouble that may pass gives way to whatever a later reading finds.
+        let passing = |reason: &Unusable| matches!(reason, Unusable::Unreadable(_));
+        let supersedes = |known: &Unusable| {
+            reason == Unusable::Contradicted || (passing(known) && !passing(&reason))
+        };
+        if self.unusable.as_ref().is_none_or(supersedes) {
+            if !matches!(reason, Unusable::Missing | Unusable::NoRoom) {
+                self.unlogged.push(Notice::Unusable(reason.clone()));
+            }
+            self.unusable = Some(reason);
+        }
+    }
 }
 
 pub(crate) struct Table {
     pub(crate) path: PathBuf,
-    pub(crate) label: Mutex<Label>,
+    pub(crate) key: TableKey,
     pub(crate) filter: ArcSwapOption<TableFilter>,
-    pub(super) condition: Mutex<FilterState>,
-    /// Held while the filter is read, which `condition` must not be.
-    pub(super) loading: Mutex<()>,
-    pub(super) source: RwLock<Option<TableSource>>,
+    pub(crate) access: Arc<FileAccess>,
+    /// Never held across I/O.
+    pub(super) state: Mutex<FilterState>,
     pub(super) limit: Option<MemoryLimit>,
     /// Whether this goes each time that RocksDB closes the table to save a file handle.
     pub(super) reopens: bool,
-    pub(super) closed: AtomicBool,
-    pub(super) contradicted: AtomicBool,
-    pub(super) counters: Counters,
+    closed: AtomicBool,
+    contradicted: AtomicBool,
+    counters: Counters,
 }
 
 impl Table {
     /// A table that answers "maybe" until it is [loaded](Self::load).
-    pub(crate) fn new(
-        path: PathBuf,
-        label: Label,
+    pub(super) fn new(
+        (path, key, identity): (PathBuf, TableKey, TableIdentity),
+        (source, access): (Option<Arc<TableSource>>, Arc<FileAccess>),
         limit: Option<MemoryLimit>,
         reopens: bool,
     ) -> Self {
         Self {
             path,
-            label: Mutex::new(label),
+            key,
             filter: ArcSwapOption::empty(),
-            condition: Mutex::default(),
-            loading: Mutex::default(),
-            source: RwLock::default(),
+            access,
+            state: Mutex::new(FilterState { identity, source, ..FilterState::default() }),
             limit,
             reopens,
             closed: AtomicBool::new(false),
@@ -106,63 +127,106 @@ impl Table {
         }
     }
 
-    /// Its keys, and the bits that its filter has on disk.
-    pub(crate) fn held(&self) -> Held {
-        let condition = lock(&self.condition);
-        Held { keys: condition.keys as f64, bits: condition.filter_bytes as f64 * 8.0 }
-    }
-
-    /// The filter memory that no block cache accounts for.
-    pub(crate) fn uncharged_bytes(&self) -> usize {
-        let condition = lock(&self.condition);
-        condition
-            .room
-            .as_ref()
-            .filter(|room| room.allowance().is_none())
-            .map_or(0, MemoryReservation::bytes)
-    }
-
-    pub(crate) fn report_sidecar_failure(&self, reason: &str) {
-        tracing::warn!(table = ?self.path, reason, "a table gets no sidecar");
-        lock(&self.condition).backfill_failure = Some(reason.to_owned());
-    }
-
-    /// Whether the table is known to hold only range tombstones.
-    pub(crate) fn is_keyless(&self) -> bool {
-        lock(&self.condition).known_keyless
-    }
-
-    pub(crate) fn placement(&self) -> Placement {
-        let condition = lock(&self.condition);
-        match condition.filter_bytes {
-            0 => Placement::Nowhere,
-            _ if condition.left_to_cache => Placement::BlockCache,
-            _ => Placement::Resident,
+    /// Whether this may be the table that `other` describes. It then keeps the fuller description.
+    pub(super) fn is_same_as(&self, other: &TableIdentity) -> bool {
+        let known = &mut lock(&self.state).identity;
+        if known.admits(other) {
+            *known = *other;
         }
+        other.admits(known)
     }
 
-    /// Records the first reason why the filter, or part of it, cannot be used.
-    pub(crate) fn report(&self, reason: Unusable) {
-        let mut condition = lock(&self.condition);
-        if condition.unusable.is_some() && reason != Unusable::Contradicted {
-            return;
-        }
-        condition.unusable = Some(reason.clone());
-        drop(condition);
-        if !matches!(reason, Unusable::Missing | Unusable::NoRoom) {
-            tracing::warn!(table = ?self.path, %reason, "a table's filter answers \"maybe\" to everything");
-        }
+    /// Opens the table's file again. `None` if it has closed. `read` must be short, and must not log.
+    pub(crate) fn with_file<T>(
+        &self,
+        read: impl FnOnce(&TableFile) -> T,
+    ) -> Option<Result<T, Unusable>> {
+        let reopen = || {
+            let state = lock(&self.state);
+            let (identity, source) = (state.identity, state.source.clone()?);
+            drop(state);
+            let file = OpenTableFile::expecting(&identity, Some(&source), &self.path);
+            Some(file.map(|file| read(&file)))
+        };
+        self.access.run(reopen).flatten()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Acquire)
+    }
+
+    /// Lets go of everything that belongs to the database.
+    pub(super) fn close(&self) {
+        self.closed.store(true, Ordering::Release);
+        self.give_up_filter();
     }
 
     /// Stops using a filter that ruled out a key which the table holds.
-    pub(crate) fn distrust(&self) {
+    pub(super) fn distrust(&self) {
         self.contradicted.store(true, Ordering::Relaxed);
         self.give_up_filter();
         self.report(Unusable::Contradicted);
     }
 
+    fn give_up_filter(&self) {
+        let mut state = lock(&self.state);
+        self.filter.store(None);
+        (state.reservation, state.source, state.sizes) = (None, None, Vec::new());
+    }
+
     pub(crate) fn is_distrusted(&self) -> bool {
         self.contradicted.load(Ordering::Relaxed)
+    }
+
+    /// Its keys, and the bits that its filter has on disk.
+    pub(super) fn held(&self) -> Held {
+        let state = lock(&self.state);
+        Held { keys: state.keys as f64, bits: state.filter_bytes as f64 * 8.0 }
+    }
+
+    /// The filter memory that no block cache accounts for.
+    pub(crate) fn uncharged_bytes(&self) -> usize {
+        let state = lock(&self.state);
+        let uncharged = state.reservation.as_ref().filter(|it| it.allowance().is_none());
+        uncharged.map_or(0, MemoryReservation::bytes)
+    }
+
+    /// Whether the table is known to hold only range tombstones.
+    pub(crate) fn is_keyless(&self) -> bool {
+        lock(&self.state).known_keyless
+    }
+
+    pub(crate) fn placement(&self) -> Placement {
+        let state = lock(&self.state);
+        match state.filter_bytes {
+            0 => Placement::Nowhere,
+            _ if state.left_to_cache => Placement::BlockCache,
+            _ => Placement::Resident,
+        }
+    }
+
+    pub(crate) fn report(&self, reason: Unusable) {
+        lock(&self.state).note_unusable(reason);
+        self.log();
+    }
+
+    pub(crate) fn report_sidecar_failure(&self, reason: &str) {
+        lock(&self.state).backfill_failure = Some(reason.to_owned());
+        tracing::warn!(table = ?self.path, reason, "a table gets no sidecar");
+    }
+
+    pub(super) fn log(&self) {
+        let notices = std::mem::take(&mut lock(&self.state).unlogged);
+        for notice in notices {
+            match notice {
+                Notice::Unusable(reason) => {
+                    tracing::warn!(table = ?self.path, %reason, "a table's filter answers \"maybe\" to everything");
+                }
+                Notice::SidecarIgnored(sidecar, flaw) => {
+                    tracing::warn!(?sidecar, cause = flaw.cause(), "a sidecar is ignored");
+                }
+            }
+        }
     }
 
     #[inline]
@@ -171,7 +235,7 @@ impl Table {
     }
 
     /// The counts of lookups alone, which outlast the table.
-    pub(crate) fn lookups(&self) -> Counts {
+    pub(super) fn lookups(&self) -> Counts {
         let sum = |event: Event| self.counters.sum(event as usize);
         let (reads_skipped, false_positives) = (sum(Event::Skipped), sum(Event::FalsePositive));
         let prefix_seeks_skipped = sum(Event::SeekSkipped);
@@ -186,24 +250,24 @@ impl Table {
         }
     }
 
-    pub(crate) fn stats(&self) -> TableStats {
+    pub(super) fn stats(&self) -> TableStats {
         let filter = self.filter.load_full();
-        let condition = lock(&self.condition);
+        let state = lock(&self.state);
         TableStats {
             file: self.path.clone(),
             counts: Counts {
                 tables: 1,
-                unusable_tables: condition.unusable.is_some().into(),
-                filter_bytes: condition.filter_bytes,
+                unusable_tables: state.unusable.is_some().into(),
+                filter_bytes: state.filter_bytes,
                 memory_bytes: filter.as_ref().map_or(0, |filter| filter.memory_bytes() as u64),
                 ..self.lookups()
             },
             kind: filter.and_then(|filter| filter.kind()),
-            left_to_block_cache: condition.left_to_cache,
-            from_sidecar: condition.in_sidecar,
-            sidecar_problem: (condition.sidecar_flaw.as_ref().map(Unusable::cause))
-                .or_else(|| condition.backfill_failure.clone().filter(|_| !condition.in_sidecar)),
-            unusable: condition.unusable.clone(),
+            left_to_block_cache: state.left_to_cache,
+            from_sidecar: state.in_sidecar,
+            sidecar_problem: (state.sidecar_flaw.as_ref().map(Unusable::cause))
+                .or_else(|| state.backfill_failure.clone().filter(|_| !state.in_sidecar)),
+            unusable: state.unusable.clone(),
         }
     }
 

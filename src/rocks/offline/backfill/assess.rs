@@ -52,7 +52,7 @@ impl Assessment {
     }
 
     /// Why the table needs a sidecar, and the one to build.
-    pub(crate) fn need(
+    pub(crate) fn wanted(
         &self,
         config: &Config,
         tree: &Tree,

@@ -8,12 +8,14 @@ use crate::format::builder::FilterBuilder;
 use crate::format::sidecar::RECORD_LEN;
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::prefix::Extractor;
+use crate::rocks::sst::scan::KeyScan;
 use crate::rocks::sst::sidecar::Sidecar;
+use crate::stats::Unusable;
 
 pub(crate) const NO_IDENTITY: &str =
     "it has no lasting identity, as RocksDB wrote none before version 6.24; compact it instead";
 
-/// About how much of a table is read between two calls of `pace`.
+/// About how much of a table is read in one step.
 const STRIDE_BYTES: u64 = 64 << 10;
 
 pub(crate) enum Failure {
@@ -22,38 +24,69 @@ pub(crate) enum Failure {
     Write(Error),
 }
 
-/// Returns the sidecar's size. `pace` is told how many bytes of the table have been read so far. It
-/// may wait, and returns false to give up.
-pub(crate) fn build(
-    path: &Path,
-    file: &TableFile,
-    wanted: Wanted,
-    mut pace: impl FnMut(u64) -> bool,
-) -> Result<u64, Failure> {
-    let sidecar = Sidecar::of(path, file).ok_or_else(|| Failure::Table(NO_IDENTITY.to_owned()))?;
-    let facts = file.facts();
-    // The sidecar takes the place of the table's filter, so it must go on serving prefix seeks.
-    let had_prefixes = facts.prefixes && facts.filter_form != FilterForm::None;
-    let extractor = Extractor::named(&facts.prefix_extractor.text()).filter(|_| had_prefixes);
+impl From<Unusable> for Failure {
+    fn from(failure: Unusable) -> Self {
+        Self::Table(format!("it cannot be read to its end: {}", failure.cause()))
+    }
+}
 
-    let mut builder = FilterBuilder::sized(wanted.layout, wanted.bits_per_key);
-    let bytes_a_key = facts.file_bytes.div_ceil(facts.point_entries().max(1));
-    let (mut read, mut paced) = (0, 0);
-    let scanned = file.scan(|key| {
-        if let Some(prefix) = extractor.and_then(|extractor| extractor.of(key)) {
-            builder.add_prefix(prefix);
-        }
-        builder.add(key);
-        read += bytes_a_key;
-        read - paced < STRIDE_BYTES || {
-            paced = read;
-            pace(read)
-        }
-    });
-    scanned.map_err(|failure| {
-        Failure::Table(format!("it cannot be read to its end: {}", failure.cause()))
-    })?;
-    let filter = builder.finish();
-    sidecar.write(&filter).map_err(Failure::Write)?;
-    Ok((filter.as_bytes().len() + RECORD_LEN) as u64)
+/// A sidecar in the making. It goes in steps, so that one thread can keep many to their own rates.
+pub(crate) struct SidecarBuild {
+    sidecar: Sidecar,
+    builder: FilterBuilder,
+    extractor: Option<Extractor>,
+    bytes_a_key: u64,
+    unread_bytes: u64,
+}
+
+impl SidecarBuild {
+    /// All of the steps at once. Returns the sidecar's size.
+    pub(crate) fn run(path: &Path, file: &TableFile, wanted: Wanted) -> Result<u64, Failure> {
+        let (mut build, mut keys) = Self::start(path, file, wanted)?;
+        while !build.step(&mut keys)?.1 {}
+        build.finish()
+    }
+
+    pub(crate) fn start(
+        path: &Path,
+        file: &TableFile,
+        wanted: Wanted,
+    ) -> Result<(Self, KeyScan), Failure> {
+        let sidecar =
+            Sidecar::of(path, file).ok_or_else(|| Failure::Table(NO_IDENTITY.to_owned()))?;
+        let facts = file.facts();
+        // The sidecar takes the place of the table's filter, so it must go on serving prefix seeks.
+        let had_prefixes = facts.prefixes && facts.filter_form != FilterForm::None;
+        let build = Self {
+            sidecar,
+            builder: FilterBuilder::sized(wanted.layout, wanted.bits_per_key),
+            extractor: Extractor::named(&facts.prefix_extractor.text()).filter(|_| had_prefixes),
+            bytes_a_key: facts.file_bytes.div_ceil(facts.point_entries().max(1)),
+            unread_bytes: facts.file_bytes,
+        };
+        Ok((build, KeyScan::of(file)?))
+    }
+
+    /// Returns about how many bytes it read, and whether the table has ended.
+    pub(crate) fn step(&mut self, keys: &mut KeyScan) -> Result<(u64, bool), Failure> {
+        let mut read = 0;
+        let ended = keys.advance(|key| {
+            if let Some(prefix) = self.extractor.and_then(|extractor| extractor.of(key)) {
+                self.builder.add_prefix(prefix);
+            }
+            self.builder.add(key);
+            read += self.bytes_a_key;
+            read < STRIDE_BYTES
+        })?;
+        let read = if ended { self.unread_bytes } else { read.min(self.unread_bytes) };
+        self.unread_bytes -= read;
+        Ok((read, ended))
+    }
+
+    /// The table must have ended. Returns the sidecar's size.
+    pub(crate) fn finish(mut self) -> Result<u64, Failure> {
+        let filter = self.builder.finish();
+        self.sidecar.write(&filter).map_err(Failure::Write)?;
+        Ok((filter.as_bytes().len() + RECORD_LEN) as u64)
+    }
 }

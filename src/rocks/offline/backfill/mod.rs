@@ -8,13 +8,13 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use self::assess::{Assessment, Wanted};
-use self::build::Failure;
+use self::build::{Failure, SidecarBuild};
 use crate::budget::tree::{Held, Tree};
 use crate::config::Config;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, Progress, ScannedFamily};
-use crate::rocks::sst::file::OpenTableFile;
+use crate::rocks::offline::manifest::LiveTable;
 use crate::rocks::sst::sidecar::{self, Sidecar};
 
 /// Builds a sidecar filter for each live table whose own is missing, damaged, of prefixes only,
@@ -74,7 +74,8 @@ pub struct BackfillTable {
 }
 
 struct Task {
-    table: BackfillTable,
+    live: LiveTable,
+    reason: &'static str,
     wanted: Wanted,
     assessment: Assessment,
     /// The share of the database's absent keys that ask this table.
@@ -126,40 +127,40 @@ impl Backfill {
         })
     }
 
-    pub(crate) fn run_scan(&self, survey: LiveTableScan<'_>) -> Result<BackfillReport, Error> {
+    pub(crate) fn run_scan(&self, scan: LiveTableScan<'_>) -> Result<BackfillReport, Error> {
         let mut report = BackfillReport::default();
-        let mut tasks = self.plan(survey, &mut report)?;
+        let mut tasks = self.plan(scan, &mut report)?;
         tasks.sort_by(|a, b| {
             (b.weight * b.assessment.rate).total_cmp(&(a.weight * a.assessment.rate))
         });
         if !self.dry_run {
-            report.removed = remove_dead(survey)?;
+            report.removed = remove_dead(scan)?;
         }
 
         let halted = std::sync::OnceLock::new();
         let carry_out = |&index: &usize| {
-            let Task { table, wanted, assessment, .. } = &tasks[index];
+            let Task { live, wanted, assessment, .. } = &tasks[index];
             if self.dry_run || halted.get().is_some() {
                 return (index, Ok((assessment.keys as f64 * wanted.bits_per_key / 8.0) as u64));
             }
-            let file =
-                OpenTableFile::at(&table.file).map_err(|failure| Failure::Table(failure.cause()));
-            let outcome =
-                match file.and_then(|file| build::build(&table.file, &file, *wanted, |_| true)) {
-                    Ok(bytes) => Ok(bytes),
-                    Err(Failure::Table(reason)) => Err(reason),
-                    Err(Failure::Write(error)) => Err(halted.get_or_init(|| error).to_string()),
-                };
+            let file = live.open().map_err(|failure| Failure::Table(failure.cause()));
+            let outcome = match file.and_then(|file| SidecarBuild::run(&live.path, &file, *wanted))
+            {
+                Ok(bytes) => Ok(bytes),
+                Err(Failure::Table(reason)) => Err(reason),
+                Err(Failure::Write(error)) => Err(halted.get_or_init(|| error).to_string()),
+            };
             (index, outcome)
         };
-        let mut outcomes = survey.in_parallel(&Vec::from_iter(0..tasks.len()), carry_out);
+        let mut outcomes = scan.in_parallel(&Vec::from_iter(0..tasks.len()), carry_out);
         if let Some(error) = halted.into_inner() {
             return Err(error);
         }
         outcomes.sort_by_key(|(index, _)| *index);
-        for ((_, outcome), Task { table, wanted, assessment, weight }) in
+        for ((_, outcome), Task { live, reason, wanted, assessment, weight }) in
             outcomes.into_iter().zip(tasks)
         {
+            let table = BackfillTable { file: live.path, reason: reason.to_owned() };
             match outcome {
                 Ok(bytes) => {
                     report.bytes_read += assessment.file_bytes;
@@ -181,18 +182,17 @@ impl Backfill {
     /// Finds the tables that need a sidecar, and enters all others in the report.
     fn plan(
         &self,
-        survey: LiveTableScan<'_>,
+        scan: LiveTableScan<'_>,
         report: &mut BackfillReport,
     ) -> Result<Vec<Task>, Error> {
-        let surveyed = survey.run(|_, table| {
-            OpenTableFile::at(&table.path).map(|file| Assessment::of(&table.path, &file))
-        })?;
-        let assessments = surveyed.iter().flat_map(|family| &family.tables);
+        let scanned =
+            scan.run(|_, table| table.open().map(|file| Assessment::of(&table.path, &file)))?;
+        let assessments = scanned.iter().flat_map(|family| &family.tables);
         let all_keys: f64 =
             assessments.filter_map(|(_, it)| Some(it.as_ref().ok()?.keys as f64)).sum();
 
         let mut tasks = Vec::new();
-        for ScannedFamily { family, tables } in surveyed {
+        for ScannedFamily { family, tables } in scanned {
             let sized: Vec<_> = (tables.iter())
                 .map(|(table, assessment)| (table, assessment.as_ref().map_or(0, |it| it.keys)))
                 .collect();
@@ -214,14 +214,9 @@ impl Backfill {
                 };
                 let weight = (last - first) * family_keys / all_keys.max(1.0);
                 report.wasted_reads_before += weight * assessment.rate;
-                match assessment.need(&self.config, &tree, live.level) {
+                match assessment.wanted(&self.config, &tree, live.level) {
                     Some((reason, wanted)) if assessment.has_identity => {
-                        tasks.push(Task {
-                            table: table(reason.to_owned()),
-                            wanted,
-                            assessment,
-                            weight,
-                        });
+                        tasks.push(Task { live, reason, wanted, assessment, weight });
                         continue;
                     }
                     Some(_) => report.failed.push(table(build::NO_IDENTITY.to_owned())),
@@ -235,18 +230,17 @@ impl Backfill {
 }
 
 /// Removes temporary files and the sidecars of dead tables, and counts the latter.
-pub(crate) fn remove_dead(survey: LiveTableScan<'_>) -> Result<u64, Error> {
-    let cannot_clean = |cause| Error::io("clean", &sidecar::folder_in(survey.folder), cause);
-    sidecar::remove_leftovers(survey.folder).map_err(cannot_clean)?;
+pub(crate) fn remove_dead(scan: LiveTableScan<'_>) -> Result<u64, Error> {
+    let cannot_clean = |cause| Error::io("clean", &sidecar::folder_in(scan.folder), cause);
+    sidecar::remove_leftovers(scan.folder).map_err(cannot_clean)?;
     // Listed before the tables are, so that a sidecar for a table born in between is not among them.
-    let mut dead: HashSet<_> = sidecar::list(survey.folder)?.into_iter().collect();
+    let mut dead: HashSet<_> = sidecar::list(scan.folder)?.into_iter().collect();
     if dead.is_empty() {
         return Ok(0);
     }
-    let identify = |path: &Path| OpenTableFile::at(path).map(|file| Sidecar::of(path, &file));
-    let surveyed =
-        LiveTableScan { family: None, ..survey }.run(|_, table| identify(&table.path))?;
-    for (_, sidecar) in surveyed.into_iter().flat_map(|family| family.tables) {
+    let scanned = LiveTableScan { family: None, ..scan }
+        .run(|_, table| table.open().map(|file| Sidecar::of(&table.path, &file)))?;
+    for (_, sidecar) in scanned.into_iter().flat_map(|family| family.tables) {
         // Any of the sidecars might belong to a table that cannot be read just now.
         let Ok(sidecar) = sidecar else { return Ok(0) };
         sidecar.inspect(|sidecar| _ = dead.remove(&sidecar.path));

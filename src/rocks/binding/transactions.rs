@@ -1,0 +1,158 @@
+//! The two kinds of transaction database, with the gate under them.
+
+use std::fmt;
+use std::path::Path;
+
+use rocksdb::{OptimisticTransactionDB, Options, TransactionDB, TransactionDBOptions};
+
+use super::families::ColumnFamilyDescriptor;
+use super::methods::gated_methods;
+use super::opened::Opened;
+use crate::config::Config;
+use crate::error::Error;
+
+/// Stands in for [`rocksdb::OptimisticTransactionDB`], which it derefs to, as [`Db`](crate::Db) does
+/// for a plain database. Reads pass the gate inside and outside transactions. A transaction sees its
+/// own writes, and `get_for_update` of an absent key conflicts with a later write of it.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let db = skipstone::OptimisticTransactionDb::open_default(&folder, &Default::default())?;
+/// let transaction = db.transaction();
+/// assert_eq!(transaction.get_for_update("apple", true)?, None);
+/// db.put("apple", "red")?;
+/// assert!(transaction.commit().is_err());
+/// assert_eq!(db.stats().gate.map(|gate| gate.reads.transaction.rejected), Some(1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct OptimisticTransactionDb<D = OptimisticTransactionDB> {
+    opened: Opened<D>,
+}
+
+/// Stands in for [`rocksdb::TransactionDB`], which it derefs to, as [`Db`](crate::Db) does for a plain
+/// database. Reads pass the gate inside and outside transactions. A transaction sees its own writes,
+/// and `get_for_update` of an absent key locks it.
+pub struct TransactionDb<D = TransactionDB> {
+    opened: Opened<D>,
+}
+
+gated_methods!(OptimisticTransactionDb, OptimisticTransactionDB, OptimisticTransactionDB);
+gated_methods!(TransactionDb, TransactionDB, TransactionDB);
+
+fn creating() -> Options {
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options
+}
+
+/// Each open is the `rocksdb` crate's, with a [`Config`] as its last argument, and fails where
+/// [`Db`](crate::Db)'s would.
+impl OptimisticTransactionDb {
+    /// Opens a database with default options, and creates it if need be.
+    pub fn open_default<P: AsRef<Path>>(path: P, config: &Config) -> Result<Self, Error> {
+        Self::open(&creating(), path, config)
+    }
+
+    /// Opens a database that has only the default column family.
+    pub fn open<P: AsRef<Path>>(opts: &Options, path: P, config: &Config) -> Result<Self, Error> {
+        Self::open_cf_descriptors(opts, path, [], config)
+    }
+
+    /// Opens the named column families with default options.
+    pub fn open_cf<P, I, N>(opts: &Options, path: P, cfs: I, config: &Config) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = N>,
+        N: AsRef<str>,
+    {
+        Self::open_cf_descriptors(
+            opts,
+            path,
+            cfs.into_iter().map(ColumnFamilyDescriptor::named),
+            config,
+        )
+    }
+
+    /// Opens column families that each have their own options.
+    pub fn open_cf_descriptors<P, I>(
+        opts: &Options,
+        path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            OptimisticTransactionDB::open_cf_descriptors(opts, path, cfs)
+        })?;
+        Ok(Self { opened })
+    }
+}
+
+/// Each open is the `rocksdb` crate's, with a [`Config`] as its last argument, and fails where
+/// [`Db`](crate::Db)'s would.
+impl TransactionDb {
+    /// Opens a database with default options, and creates it if need be.
+    pub fn open_default<P: AsRef<Path>>(path: P, config: &Config) -> Result<Self, Error> {
+        Self::open(&creating(), &TransactionDBOptions::default(), path, config)
+    }
+
+    /// Opens a database that has only the default column family.
+    pub fn open<P: AsRef<Path>>(
+        opts: &Options,
+        txn_db_opts: &TransactionDBOptions,
+        path: P,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        Self::open_cf_descriptors(opts, txn_db_opts, path, [], config)
+    }
+
+    /// Opens the named column families with default options.
+    pub fn open_cf<P, I, N>(
+        opts: &Options,
+        txn_db_opts: &TransactionDBOptions,
+        path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = N>,
+        N: AsRef<str>,
+    {
+        let cfs = cfs.into_iter().map(ColumnFamilyDescriptor::named);
+        Self::open_cf_descriptors(opts, txn_db_opts, path, cfs, config)
+    }
+
+    /// Opens column families that each have their own options.
+    pub fn open_cf_descriptors<P, I>(
+        opts: &Options,
+        txn_db_opts: &TransactionDBOptions,
+        path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
+            TransactionDB::open_cf_descriptors(opts, txn_db_opts, path, cfs)
+        })?;
+        Ok(Self { opened })
+    }
+}
+
+impl<D: fmt::Debug> fmt::Debug for OptimisticTransactionDb<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("OptimisticTransactionDb").field(&**self).finish()
+    }
+}
+
+impl<D> fmt::Debug for TransactionDb<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TransactionDb").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,99 @@
+// Sets the layer up, and follows the calls that change a database's column families or versions.
+#include "layer.h"
+
+namespace skipstone {
+namespace {
+
+using Descriptors = std::vector<ColumnFamilyDescriptor>;
+using Handles = std::vector<ColumnFamilyHandle*>;
+using Names = std::vector<std::string>;
+using OptionChanges =
+    std::unordered_map<ColumnFamilyHandle*, std::unordered_map<std::string, std::string>>;
+
+// The public forms of these three call them.
+const Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+                     const std::string&, ColumnFamilyHandle**)>
+    kCreateOne(&DBImpl::CreateColumnFamily);
+const Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+                     const Names&, Handles*)>
+    kCreateAlike(&DBImpl::CreateColumnFamilies);
+const Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
+    kCreateEach(&DBImpl::CreateColumnFamilies);
+
+// RocksDB sends no event for the first two. It may return from the others before it has sent one.
+const Virtual<Status(const OptionChanges&)> kSetOptions(&DBImpl::SetOptions);
+const Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
+const Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
+const Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
+
+Status CreateOne(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                 const ColumnFamilyOptions& options, const std::string& name,
+                 ColumnFamilyHandle** handle) {
+  ColumnFamilyOptions prepared = options;
+  skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), &prepared);
+  const Status status = kCreateOne.Original(db, reading, writing, prepared, name, handle);
+  // A column family can have been made even if its OPTIONS file then could not be written.
+  if (*handle) skipstone_family_created(InstallationOf(db), *handle);
+  return status;
+}
+
+Status CreateEach(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                  const Descriptors& families, Handles* handles) {
+  Descriptors prepared = families;
+  for (ColumnFamilyDescriptor& family : prepared) {
+    skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), &family.options);
+  }
+  const Status status = kCreateEach.Original(db, reading, writing, prepared, handles);
+  for (ColumnFamilyHandle* handle : *handles) skipstone_family_created(InstallationOf(db), handle);
+  return status;
+}
+
+Status CreateAlike(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                   const ColumnFamilyOptions& options, const Names& names, Handles* handles) {
+  Descriptors families;
+  for (const std::string& name : names) families.emplace_back(name, options);
+  return CreateEach(db, reading, writing, families, handles);
+}
+
+template <const auto& kCall, typename... Arguments>
+Status ThenCatchUp(DBImpl* db, Arguments... arguments) {
+  const Status status = kCall.Original(db, arguments...);
+  skipstone_version_changed(InstallationOf(db));
+  return status;
+}
+
+}  // namespace
+
+extern "C" {
+
+Layer* sk_layer_new(Options* options, const Installation* owned) noexcept {
+  // RocksDB would make this same manager itself, where the memtables' filters could not reach it.
+  if (!options->write_buffer_manager) {
+    options->write_buffer_manager =
+        std::make_shared<WriteBufferManager>(options->db_write_buffer_size);
+  }
+  const auto layer = std::make_shared<Layer>();
+  layer->installation = Adopt(owned);
+  layer->write_buffer_manager = options->write_buffer_manager;
+  options->listeners.push_back(layer);
+  return layer.get();
+}
+
+void sk_layer_cover(Layer* layer, const ColumnFamilyHandle* handle) noexcept {
+  DBImpl* db = static_cast<const ColumnFamilyHandleImpl*>(handle)->db();
+  VirtualTable& table = layer->table;
+  table.CopyFrom(db, layer);
+  OverrideLookups(table);
+  OverrideIterators(table);
+  kCreateOne.Override(table, CreateOne);
+  kCreateAlike.Override(table, CreateAlike);
+  kCreateEach.Override(table, CreateEach);
+  kSetOptions.Override(table, ThenCatchUp<kSetOptions>);
+  kFollowPrimary.Override(table, ThenCatchUp<kFollowPrimary>);
+  kFlushOne.Override(table, ThenCatchUp<kFlushOne>);
+  kFlushEach.Override(table, ThenCatchUp<kFlushEach>);
+  table.GiveTo(db);
+}
+
+}  // extern "C"
+}  // namespace skipstone

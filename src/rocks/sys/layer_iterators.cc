@@ -1,0 +1,115 @@
+// Sends seeks through the gate. RocksDB builds an iterator's tree at its first seek, so an iterator
+// whose every seek the gate answers never has one.
+#include "layer.h"
+#include "shim.h"
+#include "util/defer.h"
+
+namespace skipstone {
+namespace {
+
+const Virtual<Iterator*(const ReadOptions&, ColumnFamilyHandle*)> kNewIterator(
+    &DBImpl::NewIterator);
+
+// Every virtual of Iterator is forwarded.
+class GatedIterator final : public Iterator {
+ public:
+  // The number is read first, so that the iterator's own version is no older.
+  GatedIterator(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family)
+      : installation_(InstallationOf(db)),
+        family_(sk_family_of(family)),
+        version_(sk_live_version_number(family_)),
+        inner_(kNewIterator.Original(db, options, family)),
+        lower_bound_(options.iterate_lower_bound),
+        upper_bound_(options.iterate_upper_bound),
+        prefix_same_as_start_(options.prefix_same_as_start),
+        tailing_(options.tailing),
+        gated_(inner_->status().ok()) {}
+
+  void Seek(const Slice& target) override {
+    if (!FindsNothing(&target, false)) AsUser(target, [&] { inner_->Seek(target); });
+  }
+  void SeekForPrev(const Slice& target) override {
+    if (!FindsNothing(&target, true)) AsUser(target, [&] { inner_->SeekForPrev(target); });
+  }
+  void SeekToFirst() override {
+    if (!FindsNothing(nullptr, false)) inner_->SeekToFirst();
+  }
+  void SeekToLast() override {
+    if (!FindsNothing(nullptr, true)) inner_->SeekToLast();
+  }
+
+  using Iterator::Refresh;
+  Status Refresh(const Snapshot* snapshot) override {
+    const uint64_t version = gated_ ? sk_live_version_number(family_) : 0;
+    const Status status = inner_->Refresh(snapshot);
+    if (status.ok()) version_ = version;
+    return status;
+  }
+
+  // After this RocksDB checks each seek against the prepared ranges, and so must see them all.
+  void Prepare(const MultiScanArgs& ranges) override {
+    gated_ = ruled_out_ = false;
+    inner_->Prepare(ranges);
+  }
+
+  // While a seek is ruled out, the inner iterator stays wherever it was.
+  bool Valid() const override { return !ruled_out_ && inner_->Valid(); }
+  Status status() const override { return ruled_out_ ? Status::OK() : inner_->status(); }
+
+  void Next() override { inner_->Next(); }
+  void Prev() override { inner_->Prev(); }
+  Slice key() const override { return inner_->key(); }
+  Slice value() const override { return inner_->value(); }
+  const WideColumns& columns() const override { return inner_->columns(); }
+  Slice timestamp() const override { return inner_->timestamp(); }
+  bool PrepareValue() override { return inner_->PrepareValue(); }
+  Status GetProperty(std::string name, std::string* value) override {
+    return inner_->GetProperty(std::move(name), value);
+  }
+
+ private:
+  // The user may change what the bounds point to between seeks.
+  bool FindsNothing(const Slice* target, bool backward) {
+    const skipstone::Seek seek{.target = AsBytes(target),
+                               .lower_bound = AsBytes(lower_bound_),
+                               .upper_bound = AsBytes(upper_bound_),
+                               .backward = backward,
+                               .prefix_same_as_start = prefix_same_as_start_};
+    return ruled_out_ = gated_ && skipstone_gate_seek(installation_, family_, &seek,
+                                                      tailing_ ? nullptr : &version_);
+  }
+
+  // The target may point into the iterator's own key, which the seek overwrites.
+  template <typename Call>
+  static void AsUser(const Slice& target, Call call) {
+    IterKey copy;
+    const Slice sought = copy.SetUserKey(target);
+    const SaveAndRestore<const Slice*> scope(&sought_by_user, &sought);
+    call();
+  }
+
+  const Installation* const installation_;
+  // The inner iterator keeps this alive, unless it could not be made.
+  const ColumnFamilyData* const family_;
+  uint64_t version_;
+  const std::unique_ptr<Iterator> inner_;
+  const Slice* const lower_bound_;
+  const Slice* const upper_bound_;
+  const bool prefix_same_as_start_, tailing_;
+  bool gated_, ruled_out_ = false;
+};
+
+Iterator* NewIterator(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family) {
+  const bool bounded = options.iterate_lower_bound || options.iterate_upper_bound;
+  if (skipstone_gate_iterator(InstallationOf(db), sk_family_of(family),
+                              options.prefix_same_as_start, bounded)) {
+    return new GatedIterator(db, options, family);
+  }
+  return kNewIterator.Original(db, options, family);
+}
+
+}  // namespace
+
+void OverrideIterators(VirtualTable& table) { kNewIterator.Override(table, NewIterator); }
+
+}  // namespace skipstone

@@ -1,0 +1,68 @@
+// Reading RocksDB's options. The C API's rocksdb_options_t holds an Options and nothing else.
+#include "options.h"
+
+#include "rocksdb/convenience.h"
+#include "rocksdb/memtablerep.h"
+#include "rocksdb/table.h"
+#include "rocksdb/utilities/options_util.h"
+#include "rocksdb/version.h"
+
+namespace skipstone {
+
+Slice AliasingName(const Comparator* comparator) {
+  // The wrapper that adds timestamps does not pass the question on.
+  if (!comparator->GetRootComparator()->CanKeysWithDifferentByteContentsBeEqual()) return {};
+  return *comparator->Name() ? comparator->Name() : "unnamed";
+}
+
+extern "C" {
+
+void sk_rocksdb_versions(Text* headers, Text* library) noexcept {
+  const std::string compiled = std::to_string(ROCKSDB_MAJOR) + "." +
+                               std::to_string(ROCKSDB_MINOR) + "." + std::to_string(ROCKSDB_PATCH);
+  skipstone_text_set(headers, BytesOf(compiled));
+  skipstone_text_set(library, BytesOf(GetRocksVersionAsString()));
+}
+
+ColumnFamilyOptions* sk_family_options(Options* options) noexcept { return options; }
+
+int sk_max_open_files(const Options* options) noexcept { return options->max_open_files; }
+
+OptionFacts sk_option_facts(const ColumnFamilyOptions* options) noexcept {
+  const TableFactory* factory = options->table_factory.get();
+  const auto* table = factory ? factory->GetOptions<BlockBasedTableOptions>() : nullptr;
+  const MemTableRepFactory* memtables = options->memtable_factory.get();
+  return {.table_format = BytesOf(factory ? factory->Name() : "null"),
+          .aliasing_comparator = BytesOf(AliasingName(options->comparator)),
+          .block_based = factory && Slice(factory->Name()) == TableFactory::kBlockBasedTableName(),
+          .has_filter_policy = table && table->filter_policy,
+          .has_timestamps = options->comparator->timestamp_size() > 0,
+          .skip_list = memtables && Slice(memtables->Name()) == SkipListFactory::kClassName()};
+}
+
+// Every column family has a memtable factory, and no change of options replaces it.
+void sk_keep_with_family(ColumnFamilyOptions* options, Keepsake* keepsake) noexcept {
+  const std::shared_ptr<MemTableRepFactory> factory = options->memtable_factory;
+  options->memtable_factory.reset(factory.get(), [factory, keepsake](MemTableRepFactory*) {
+    skipstone_keepsake_release(keepsake);
+  });
+}
+
+bool sk_load_saved_options(Bytes folder, Options* (*sink)(void*, Bytes), void* list,
+                           Text* error) noexcept {
+  return Attempt(error, [&] {
+    ConfigOptions parsing;
+    parsing.ignore_unknown_options = true;
+    DBOptions db;
+    std::vector<ColumnFamilyDescriptor> families;
+    const Status status = LoadLatestOptions(parsing, SliceOf(folder).ToString(), &db, &families);
+    if (!status.ok()) return status;
+    for (const auto& family : families) {
+      *sink(list, BytesOf(family.name)) = Options(db, family.options);
+    }
+    return status;
+  });
+}
+
+}  // extern "C"
+}  // namespace skipstone

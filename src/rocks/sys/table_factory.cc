@@ -1,0 +1,80 @@
+// The table factory, which gives new tables the policy and opened ones the shim.
+#include "options.h"
+#include "policy.h"
+#include "shim.h"
+#include "table/table_builder.h"
+#include "table_file.h"
+
+namespace skipstone {
+namespace {
+
+// Keeps the stock name, since RocksDB's tools crash on a table factory that they do not know.
+class ShimFactory final : public BlockBasedTableFactory {
+ public:
+  ShimFactory(const BlockBasedTableFactory& original, SharedInstallation installation)
+      : BlockBasedTableFactory(original),
+        installation_(installation.get(), [installation](const Installation* dropped) {
+          skipstone_factory_dropped(dropped);
+        }) {}
+
+  std::unique_ptr<TableFactory> Clone() const override {
+    return std::make_unique<ShimFactory>(*this);
+  }
+
+  // Catches a comparator that was set after `install`.
+  Status ValidateOptions(const DBOptions& db, const ColumnFamilyOptions& family) const override {
+    Status status;
+    const auto refuse = [](void* place, Bytes reason) noexcept {
+      *static_cast<Status*>(place) = Status::InvalidArgument(SliceOf(reason));
+    };
+    skipstone_validate(installation_.get(), &family, db.max_open_files, refuse, &status);
+    if (!status.ok()) return status;
+    return BlockBasedTableFactory::ValidateOptions(db, family);
+  }
+
+  using TableFactory::NewTableReader;
+  Status NewTableReader(const ReadOptions& read_options, const TableReaderOptions& options,
+                        std::unique_ptr<RandomAccessFileReader>&& reader, uint64_t size,
+                        std::unique_ptr<TableReader>* opened, bool prefetch) const override {
+    // Opening with skip_filters would also switch off the filtering of prefix seeks.
+    BlockBasedTableFactory blind(*this);
+    auto& policy = blind.GetOptions<BlockBasedTableOptions>()->filter_policy;
+    const bool filters_chosen = UserChoseFilters(policy.get());
+    policy = BlindPolicy();
+    const Status status =
+        blind.NewTableReader(read_options, options, std::move(reader), size, opened, prefetch);
+    if (!status.ok() || options.skip_filters) return status;
+
+    const BlockBasedTable::Rep& rep = *static_cast<BlockBasedTable*>(opened->get())->get_rep();
+    const Comparator* comparator = options.internal_comparator.user_comparator();
+    TableFile file({options.ioptions.fs, options.env_options, *comparator, &rep.table_options});
+    const Status located = file.Borrow(rep);
+    const TableSite site{.path = BytesOf(rep.file->file_name()),
+                         .number = options.cur_file_num,
+                         .family = reinterpret_cast<uintptr_t>(&options.ioptions),
+                         .level = options.level,
+                         .comparator_may_alias = !AliasingName(comparator).empty()};
+    const std::string failure = located.ok() ? "" : located.ToString();
+    TableHold* table = skipstone_table_open(installation_.get(), &site, &file, BytesOf(failure));
+    if (table) *opened = NewShim(std::move(*opened), file, table, filters_chosen);
+    return status;
+  }
+
+ private:
+  const SharedInstallation installation_;
+};
+
+}  // namespace
+
+extern "C" void sk_filter_tables(ColumnFamilyOptions* options, const Installation* owned,
+                                 double bits_per_key, bool stock) noexcept {
+  const SharedInstallation installation = Adopt(owned);
+  // Other options may share the factory, so change a copy.
+  auto factory = std::make_shared<ShimFactory>(
+      static_cast<const BlockBasedTableFactory&>(*options->table_factory), installation);
+  auto& policy = factory->GetOptions<BlockBasedTableOptions>()->filter_policy;
+  policy = NewPolicy(installation, bits_per_key, stock, policy.get());
+  options->table_factory = std::move(factory);
+}
+
+}  // namespace skipstone
