@@ -89,6 +89,9 @@ pub(super) fn draw(
         let producer = scope.spawn(move || {
             batched(job, produce, &mut |batch| sender.send(batch).map_err(abandoned))
         });
-        batches.into_iter().try_for_each(|batch| consume(&batch)).and(join(producer))
+        let consumed = batches.iter().try_for_each(|batch| consume(&batch));
+        // A producer that waits for room stops only when the receiver has gone.
+        drop(batches);
+        consumed.and(join(producer))
     })
 }

@@ -1,5 +1,7 @@
 //! Jobs on sets of keys, against a plain map as the oracle.
 
+mod failures;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
