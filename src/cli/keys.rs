@@ -4,14 +4,14 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use bytesize::ByteSize;
 use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
-use super::output::{Output, complain};
+use super::output::{Output, StdoutError, complain};
 use super::progress;
-use crate::format::file::create_atomically;
+use crate::format::file::{commit, create_atomically};
 use crate::text::{escaped, percent, shown};
 use crate::{Error, KeyJob, KeySource, SetOperation};
 
@@ -112,13 +112,15 @@ impl Keys {
                 !out.json,
                 "the keys themselves go to standard output, so --json needs -o FILE for them"
             );
-            return self.write(&job, io::stdout().lock(), Path::new("standard output")).map(drop);
+            return self
+                .write(&job, out.stdout.get_mut(), |cause| StdoutError(cause).into())
+                .map(drop);
         };
-        let cannot_write = || format!("cannot write {}", shown(path));
-        let mut file = create_atomically(path).with_context(cannot_write)?;
+        let cannot_write = |cause| anyhow!("cannot write {}: {cause}", shown(path));
+        let mut file = create_atomically(path).map_err(cannot_write)?;
         let bar = progress::bar("working", None);
-        let (keys, fp_rate) = self.write(&job, &mut file, path)?;
-        file.commit().with_context(cannot_write)?;
+        let (keys, fp_rate) = self.write(&job, &mut file, cannot_write)?;
+        commit(file, path).map_err(cannot_write)?;
         drop(bar);
         if out.json { out.object(&json!({ "keys": keys, "fp_rate": fp_rate })) } else { Ok(()) }
     }
@@ -132,7 +134,12 @@ impl Keys {
     }
 
     /// Returns how many keys were written, and the rate of an approximate job.
-    fn write(&self, job: &KeyJob, sink: impl Write, name: &Path) -> Result<(u64, f64)> {
+    fn write(
+        &self,
+        job: &KeyJob,
+        sink: impl Write,
+        cannot_write: impl FnOnce(io::Error) -> anyhow::Error,
+    ) -> Result<(u64, f64)> {
         let (first, second) = match &self.job {
             Job::Top { file, .. } | Job::Unique { file, .. } => (file, None),
             Job::Intersect { pair, .. } | Job::Union(pair) | Job::Difference { pair, .. } => {
@@ -171,7 +178,7 @@ impl Keys {
             Err(Error::Output { cause }) => Err(cause),
             other => Ok(other?).and_then(|()| lines.sink.flush()),
         };
-        written.with_context(|| format!("cannot write {}", shown(name)))?;
+        written.map_err(cannot_write)?;
         Ok((lines.written, fp_rate))
     }
 }

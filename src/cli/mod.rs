@@ -23,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::output::Output;
+use self::output::{Output, StdoutError};
 
 /// Checksummed per-table filters for RocksDB, and what they are worth.
 #[derive(Parser)]
@@ -63,37 +63,44 @@ enum Command {
 
 /// Runs the `skipstone` command with this process's arguments. Not part of the stable API.
 pub fn run() -> ExitCode {
-    let line = CommandLine::parse();
-    let mut out = Output::new(line.json);
-    let outcome = match line.command {
-        Command::Inspect(command) => command.run(&mut out),
-        Command::Verify(command) => command.run(&mut out),
-        Command::Probe(command) => command.run(&mut out),
-        Command::Advise(command) => command.run(&mut out),
-        Command::Backfill(command) => command.run(&mut out),
+    let outcome = Output::new().and_then(|mut out| match dispatch(&mut out).and(out.flush()) {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(out.exit_code()),
+    });
+    outcome.unwrap_or_else(|error| {
+        output::complain("error", format_args!("{error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+fn dispatch(out: &mut Output) -> anyhow::Result<()> {
+    let line = match CommandLine::try_parse() {
+        Ok(line) => line,
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(help) => return out.help(&help),
+    };
+    out.json = line.json;
+    match line.command {
+        Command::Inspect(command) => command.run(out),
+        Command::Verify(command) => command.run(out),
+        Command::Probe(command) => command.run(out),
+        Command::Advise(command) => command.run(out),
+        Command::Backfill(command) => command.run(out),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "skipstone", &mut script);
             out.line(String::from_utf8_lossy(&script).trim_end())
         }
-        Command::Build(command) => command.run(&mut out),
-        Command::Size(command) => command.run(&mut out),
-        Command::Keys(command) => command.run(&mut out),
-        Command::Load(command) => command.run(&mut out),
-        Command::Get(command) => command.run(&mut out),
-        Command::Bench(command) => command.run(&mut out),
-    };
-    match outcome.and(out.flush()) {
-        Err(error) if !is_closed_pipe(&error) => {
-            output::complain("error", format_args!("{error:#}"));
-            ExitCode::from(2)
-        }
-        _ => out.exit_code(),
+        Command::Build(command) => command.run(out),
+        Command::Size(command) => command.run(out),
+        Command::Keys(command) => command.run(out),
+        Command::Load(command) => command.run(out),
+        Command::Get(command) => command.run(out),
+        Command::Bench(command) => command.run(out),
     }
 }
 
+/// Whether the reader of standard output has had enough. Any other broken pipe is a failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    error.downcast_ref().is_some_and(|StdoutError(cause)| cause.kind() == ErrorKind::BrokenPipe)
 }

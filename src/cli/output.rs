@@ -1,26 +1,41 @@
 //! Results on stdout, and complaints on stderr.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use crate::text::escaped;
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write standard output: {0}")]
+pub(super) struct StdoutError(pub(super) io::Error);
+
 pub(super) struct Output {
     pub(super) json: bool,
     pub(super) found_damage: bool,
-    stdout: BufWriter<StdoutLock<'static>>,
+    /// Not `io::Stdout`, which calls a write to a bad descriptor a success.
+    pub(super) stdout: BufWriter<File>,
 }
 
 impl Output {
-    pub(super) fn new(json: bool) -> Self {
-        Self { json, found_damage: false, stdout: BufWriter::new(io::stdout().lock()) }
+    pub(super) fn new() -> Result<Self> {
+        let stdout = io::stdout().as_fd().try_clone_to_owned().map_err(StdoutError)?;
+        Ok(Self { json: false, found_damage: false, stdout: BufWriter::new(stdout.into()) })
+    }
+
+    /// Prints the help or the version. clap does the writing, since it decides on colour.
+    pub(super) fn help(&mut self, help: &clap::Error) -> Result<()> {
+        help.print().and_then(|()| io::stdout().flush()).map_err(StdoutError)?;
+        // That went through `io::Stdout`, so it takes an empty write to find a bad descriptor.
+        Ok(self.stdout.get_mut().write(&[]).map(drop).map_err(StdoutError)?)
     }
 
     pub(super) fn line(&mut self, text: impl Display) -> Result<()> {
-        Ok(writeln!(self.stdout, "{text}")?)
+        Ok(writeln!(self.stdout, "{text}").map_err(StdoutError)?)
     }
 
     pub(super) fn object(&mut self, object: &impl serde::Serialize) -> Result<()> {
@@ -55,7 +70,7 @@ impl Output {
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
-        Ok(self.stdout.flush()?)
+        Ok(self.stdout.flush().map_err(StdoutError)?)
     }
 
     pub(super) fn exit_code(&self) -> ExitCode {

@@ -38,9 +38,38 @@ pub(crate) fn create_atomically(path: &Path) -> io::Result<AtomicWriteFile> {
     AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
 }
 
+/// Commits a file that was created for `path`. If that fails on Unix, no temporary file is left.
+#[cfg_attr(not(unix), allow(unused_variables))]
+pub(crate) fn commit(file: AtomicWriteFile, path: &Path) -> io::Result<()> {
+    // A failed commit keeps the temporary name, and does not tell it.
+    #[cfg(unix)]
+    let held = file.as_file().try_clone()?;
+    file.commit().inspect_err(|_| {
+        #[cfg(unix)]
+        let _ = remove_temporary_name(&held, path);
+    })
+}
+
+#[cfg(unix)]
+fn remove_temporary_name(file: &File, path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |file: std::fs::Metadata| (file.dev(), file.ino());
+    let ours = identity(file.metadata()?);
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    for entry in path.parent().unwrap_or(&path).read_dir()? {
+        let entry = entry?;
+        if Some(&*entry.file_name()) != path.file_name()
+            && entry.metadata().is_ok_and(|other| identity(other) == ours)
+        {
+            return std::fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
 /// After a crash at any point, `path` has either its old contents or all of `parts`.
 pub(crate) fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let mut file = create_atomically(path)?;
     parts.iter().try_for_each(|part| file.write_all(part))?;
-    file.commit()
+    commit(file, path)
 }

@@ -1,6 +1,7 @@
 //! The `skipstone` command, run as users run it.
 
 mod backfill;
+mod failing_output;
 mod foreign_tables;
 mod guava;
 mod inspect;
