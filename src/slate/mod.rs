@@ -56,16 +56,23 @@ impl SlateFilters {
     pub fn policies(&self) -> Vec<Arc<dyn FilterPolicy>> {
         let stock = self.config.policy == Policy::Stock;
         let sizing = self.config.sizing_at(None).filter(|_| !stock);
+        let built_in = || BloomFilterPolicy::new(self.config.bits_per_key().round() as u32);
         let mut policies: Vec<Arc<dyn FilterPolicy>> = Vec::new();
         // Tables from before the extractor was set have built-in filters under the plain name.
         for extractor in [None].into_iter().chain(self.extractor.clone().map(Some)) {
-            let mut inner = BloomFilterPolicy::new(self.config.bits_per_key().round() as u32);
+            let mut inner = built_in();
             if let Some(extractor) = &extractor {
                 inner = inner.with_prefix_extractor(extractor.clone());
             }
             let writes = stock && extractor.is_some() == self.extractor.is_some();
             policies.push(Arc::new(Ours::new(sizing, extractor, self.ledger.clone())));
             policies.push(Arc::new(BuiltIn { inner, writes, ledger: self.ledger.clone() }));
+        }
+        // Built-in filters of prefixes alone have a name of their own, and must be decoded as such:
+        // a key is then asked about by its prefix. With no extractor they are empty, so not read.
+        if let Some(extractor) = self.extractor.clone() {
+            let inner = built_in().with_prefix_extractor(extractor).with_whole_key_filtering(false);
+            policies.push(Arc::new(BuiltIn { inner, writes: false, ledger: self.ledger.clone() }));
         }
         policies
     }

@@ -105,6 +105,65 @@ async fn prefix_scans_skip_tables_and_a_new_extractor_loses_nothing() {
     }
 }
 
+/// Scans and looks up rows of 50 keys, of which the even ones are stored.
+async fn check_rows(db: &Db) {
+    for row in 0..60 {
+        let (mut scan, mut found) = (db.scan_prefix(&stored(row * 50)[..9], ..).await.unwrap(), 0);
+        while scan.next().await.unwrap().is_some() {
+            found += 1;
+        }
+        assert_eq!(found, if row % 2 == 0 { 50 } else { 0 }, "row {row}");
+        for index in [row * 50, row * 50 + 49] {
+            assert_eq!(db.get(stored(index)).await.unwrap().is_some(), row % 2 == 0, "{index}");
+            assert_eq!(db.get(absent(index)).await.unwrap(), None);
+        }
+    }
+    assert!(db.get("key").await.unwrap().is_some(), "lost the key that has no prefix");
+}
+
+#[tokio::test]
+async fn built_in_filters_of_every_name_stay_in_use() {
+    let nine = || Arc::new(FirstBytes(9, "nine"));
+    let bloom = |whole_keys| BloomFilterPolicy::new(10).with_whole_key_filtering(whole_keys);
+    // Of 180 absent keys, 120 are in the 30 absent rows. `_bf:wh=0` holds nothing.
+    for (old, keys, rows) in [
+        (bloom(true), 180, 0),
+        (bloom(true).with_prefix_extractor(nine()), 180, 30),
+        (bloom(false).with_prefix_extractor(nine()), 120, 30),
+        (bloom(false), 0, 0),
+    ] {
+        let (store, old) = (memory(), Arc::new(old));
+        let write_rows = async |db: &Db| {
+            db.put("key", "value").await.unwrap();
+            flush_keys(db, (0..3050).filter(|index| index / 50 % 2 == 0)).await;
+        };
+        let db = open(&store, vec![old.clone()]).await;
+        write_rows(&db).await;
+        db.close().await.unwrap();
+
+        for setting in ["auto:10", "stock:10"] {
+            let filters = ours(setting).with_prefix_extractor(nine());
+            let db = open(&store, filters.policies()).await;
+            check_rows(&db).await;
+            let (name, total) = (old.name(), filters.stats().total);
+            for (skipped, most) in [(total.reads_skipped, keys), (total.prefix_seeks_skipped, rows)]
+            {
+                assert!((most * 9 / 10..=most).contains(&skipped), "{name}, {setting}: {total:?}");
+            }
+            db.close().await.unwrap();
+
+            // What we write under the old name hides nothing from the old policy.
+            let ours_alone = memory();
+            let db = open(&ours_alone, filters.policies()).await;
+            write_rows(&db).await;
+            db.close().await.unwrap();
+            let db = open(&ours_alone, vec![old.clone()]).await;
+            check_rows(&db).await;
+            db.close().await.unwrap();
+        }
+    }
+}
+
 /// `tests/golden/v1-slatedb` is never regenerated. It has the even rows of 50 keys, up to the 40th.
 #[tokio::test]
 async fn the_golden_database_opens_whole_and_filtered() {
