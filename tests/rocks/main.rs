@@ -14,6 +14,7 @@ mod golden;
 mod limit;
 mod memory;
 mod monitoring;
+mod old_releases;
 mod oracle;
 mod refusals;
 mod shim;
