@@ -30,7 +30,7 @@ pub(super) struct Advise {
 
 impl Advise {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let report = self.scope.survey(&self.db, "reading filters", Report::of_database)?;
+        let report = self.scope.scan(&self.db, "reading filters", Report::of_database)?;
         let damaged = report.tables.iter().filter(|table| table.is_damaged()).count();
         if damaged > 0 {
             complain(

@@ -36,8 +36,7 @@ pub(super) struct Backfill {
 impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
-        let report =
-            self.scope.survey(&self.db, "backfilling", |survey| backfill.run_scan(survey))?;
+        let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run_scan(scan))?;
         for BackfillTable { file, reason } in &report.failed {
             complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
         }

@@ -9,7 +9,7 @@ use super::target::Target;
 use crate::format::file::write_atomically;
 use crate::inspect::html::Page;
 use crate::inspect::report::{FilterReport, Report, Sum, TableReport};
-use crate::inspect::subject::Source;
+use crate::inspect::target::Source;
 use crate::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one
@@ -33,9 +33,8 @@ pub(super) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let subject = self.target.subject()?;
-        let report =
-            self.target.survey("reading filters", |survey| Report::of(&subject, survey))?;
+        let target = self.target.open()?;
+        let report = self.target.scan("reading filters", |scan| Report::of(&target, scan))?;
         out.found_damage = report.tables.iter().any(TableReport::is_damaged);
         if let Some(path) = &self.html {
             let page = Page { title: &shown(&self.target.path), report: &report }.to_string();

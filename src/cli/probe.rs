@@ -10,7 +10,7 @@ use super::funnel::Funnel;
 use super::output::{Output, complain};
 use super::target::Target;
 use crate::inspect::probe::{Question, Reply, probe};
-use crate::inspect::subject::Subject;
+use crate::inspect::target::InspectTarget;
 use crate::text::{count, escaped, shown};
 
 /// Keys are asked in batches of about this size, so that a file of any length fits in memory.
@@ -44,11 +44,11 @@ struct Totals {
 
 impl Probe {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let subject = self.target.subject()?;
+        let target = self.target.open()?;
         let (mut totals, mut batch, mut bytes) = (Totals::default(), Vec::new(), 0);
         self.keys.for_each(|key, in_detail| {
             if bytes >= BATCH_BYTES {
-                self.ask(&subject, &std::mem::take(&mut batch), &mut totals, out)?;
+                self.ask(&target, &std::mem::take(&mut batch), &mut totals, out)?;
                 bytes = 0;
             }
             bytes += key.len() + size_of::<(Question, Reply)>();
@@ -57,7 +57,7 @@ impl Probe {
             batch.push(Question { key, label });
             Ok(())
         })?;
-        self.ask(&subject, &batch, &mut totals, out)?;
+        self.ask(&target, &batch, &mut totals, out)?;
 
         let Totals { probed, maybe, results, warnings } = totals;
         warnings.iter().for_each(|warning| complain("warning", warning));
@@ -72,13 +72,13 @@ impl Probe {
 
     fn ask(
         &self,
-        subject: &Subject,
+        target: &InspectTarget,
         batch: &[Question],
         totals: &mut Totals,
         out: &mut Output,
     ) -> Result<()> {
         let (replies, warnings) =
-            self.target.survey("asking filters", |survey| probe(subject, survey, batch))?;
+            self.target.scan("asking filters", |scan| probe(target, scan, batch))?;
         totals.warnings.extend(warnings);
         let word = |maybe: bool| if maybe { "maybe" } else { "no" };
         for (question, Reply { maybe, tables }) in batch.iter().zip(replies) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::progress;
 use crate::Error;
-use crate::inspect::subject::Subject;
+use crate::inspect::target::InspectTarget;
 use crate::rocks::offline::live_tables::LiveTableScan;
 
 #[derive(clap::Args)]
@@ -22,12 +22,12 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub(super) fn subject(&self) -> Result<Subject, Error> {
-        if self.guava { Subject::guava(&self.path) } else { Subject::at(&self.path) }
+    pub(super) fn open(&self) -> Result<InspectTarget, Error> {
+        if self.guava { InspectTarget::guava(&self.path) } else { InspectTarget::at(&self.path) }
     }
 
-    pub(super) fn survey<T>(&self, task: &str, work: impl FnOnce(LiveTableScan<'_>) -> T) -> T {
-        self.scope.survey(&self.path, task, work)
+    pub(super) fn scan<T>(&self, task: &str, work: impl FnOnce(LiveTableScan<'_>) -> T) -> T {
+        self.scope.scan(&self.path, task, work)
     }
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Scope {
 
 impl Scope {
     /// Runs `work` under a progress bar.
-    pub(super) fn survey<T>(
+    pub(super) fn scan<T>(
         &self,
         folder: &std::path::Path,
         task: &str,

@@ -23,9 +23,8 @@ pub(super) struct Verify {
 
 impl Verify {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let subject = self.target.subject()?;
-        let verdict =
-            self.target.survey("verifying", |survey| verify(&subject, survey, self.deep))?;
+        let target = self.target.open()?;
+        let verdict = self.target.scan("verifying", |scan| verify(&target, scan, self.deep))?;
         out.found_damage = !verdict.problems.is_empty();
         if out.json {
             return out.object(&verdict);

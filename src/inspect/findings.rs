@@ -90,14 +90,14 @@ pub(super) fn about_tables(tables: &[TableReport]) -> Vec<Finding> {
 }
 
 pub(super) fn about_database(
-    survey: LiveTableScan<'_>,
+    scan: LiveTableScan<'_>,
     families: &[FamilyReport],
     tables: &[TableReport],
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add =
         |kind, message, remedy| findings.push(Finding { kind, message, remedy, files: Vec::new() });
-    let saved = saved_options::load(survey.folder).unwrap_or_default();
+    let saved = saved_options::load(scan.folder).unwrap_or_default();
     for FamilyReport { name, comparator, key_order_known, sum, levels } in families {
         let unset = saved
             .iter()
@@ -130,8 +130,8 @@ pub(super) fn about_database(
     }
 
     let in_use: HashSet<_> = tables.iter().filter_map(|table| table.sidecar.as_ref()).collect();
-    let files: Vec<_> = (sidecar::list(survey.folder).unwrap_or_default().iter())
-        .filter(|path| survey.family.is_none() && !in_use.contains(path))
+    let files: Vec<_> = (sidecar::list(scan.folder).unwrap_or_default().iter())
+        .filter(|path| scan.family.is_none() && !in_use.contains(path))
         .map(|path| path.display().to_string())
         .collect();
     if !files.is_empty() {

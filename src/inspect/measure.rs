@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
-use super::subject::{Chosen, Source};
+use super::target::{Chosen, Source};
 use crate::filter::hash::KeyHash;
 use crate::format::trailer::VERSION;
 use crate::rocks::sst::block::{Answer, FilterBlock};

@@ -9,5 +9,5 @@ pub(crate) mod probe;
 pub(crate) mod report;
 #[cfg(feature = "slatedb")]
 mod slate;
-pub(crate) mod subject;
+pub(crate) mod target;
 pub(crate) mod verify;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
-use super::subject::{Chosen, Subject};
+use super::target::{Chosen, InspectTarget};
 use crate::error::Error;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
@@ -54,24 +54,24 @@ struct Asked {
     warnings: Vec<String>,
 }
 
-/// Gives a reply to each question, and warnings of what the replies cannot tell. `subject` is
-/// what `survey.folder` holds.
+/// Gives a reply to each question, and warnings of what the replies cannot tell. `target` is
+/// what `scan.folder` holds.
 pub(crate) fn probe(
-    subject: &Subject,
-    survey: LiveTableScan<'_>,
+    target: &InspectTarget,
+    scan: LiveTableScan<'_>,
     questions: &[Question],
 ) -> Result<(Vec<Reply>, Vec<String>), Error> {
     let mut sorted = Vec::from_iter(0..questions.len());
     sorted.sort_unstable_by_key(|&question| &questions[question].key);
     let batch =
         Batch { questions, sorted, maybe: questions.iter().map(|_| false.into()).collect() };
-    let (path, all) = (survey.folder, &batch.sorted);
-    let asked = match subject {
+    let (path, all) = (scan.folder, &batch.sorted);
+    let asked = match target {
         #[cfg(feature = "slatedb")]
-        Subject::Slate(database) => batch.ask_slate(database, survey)?,
-        Subject::Database => batch.ask_database(survey)?,
-        Subject::Table(file) => vec![batch.ask_table(path, file, all)],
-        Subject::Filter(_, filter) => vec![batch.ask(path, filter, None, all)],
+        InspectTarget::Slate(database) => batch.ask_slate(database, scan)?,
+        InspectTarget::Database => batch.ask_database(scan)?,
+        InspectTarget::Table(file) => vec![batch.ask_table(path, file, all)],
+        InspectTarget::Filter(_, filter) => vec![batch.ask(path, filter, None, all)],
     };
     let mut replies: Vec<_> = batch
         .maybe
@@ -116,9 +116,9 @@ impl Batch<'_> {
     fn ask_slate(
         &self,
         database: &crate::slate::database::SlateDatabase,
-        survey: LiveTableScan<'_>,
+        scan: LiveTableScan<'_>,
     ) -> Result<Vec<Asked>, Error> {
-        let surveyed = super::slate::survey(database, survey, |family, live, table| {
+        let scanned = super::slate::scan(database, scan, |family, live, table| {
             self.ask_within(family, live, |within| {
                 self.ask(&live.path, &super::slate::filter(database, table, 0), None, within)
             })
@@ -127,37 +127,37 @@ impl Batch<'_> {
             "writes that are only in SlateDB's log are in no table yet, and were not asked"
                 .to_owned(),
         ];
-        let asked = surveyed.into_iter().flat_map(|tree| tree.tables).map(|(_, asked)| asked);
+        let asked = scanned.into_iter().flat_map(|tree| tree.tables).map(|(_, asked)| asked);
         Ok(asked.chain([Asked { warnings, ..Asked::default() }]).collect())
     }
 
-    fn ask_database(&self, survey: LiveTableScan<'_>) -> Result<Vec<Asked>, Error> {
+    fn ask_database(&self, scan: LiveTableScan<'_>) -> Result<Vec<Asked>, Error> {
         let ask = |family: &LiveFamily, table: &LiveTable| {
             self.ask_within(family, table, |within| match OpenTableFile::at(&table.path) {
                 Ok(file) => self.ask_table(&table.path, &file, within),
                 // Compaction has moved its keys to tables that will be asked next.
-                Err(_) if !table.path.exists() && !survey.lists(&table.path) => Asked::default(),
+                Err(_) if !table.path.exists() && !scan.lists(&table.path) => Asked::default(),
                 Err(failure) => {
                     self.ask(&table.path, &Err(Unusable::Unreadable(failure.cause())), None, within)
                 }
             })
         };
         let mut warnings = Vec::new();
-        if may_have_unflushed_writes(survey.folder) {
+        if may_have_unflushed_writes(scan.folder) {
             warnings.push(
                 "the log may hold writes that are in no table yet; `skipstone get` sees those too"
                     .to_owned(),
             );
         }
         let mut all = Vec::new();
-        for surveyed in survey.run(ask)? {
-            let LiveFamily { name, comparator, .. } = &surveyed.family;
-            if surveyed.family.order().is_none() {
+        for scanned in scan.run(ask)? {
+            let LiveFamily { name, comparator, .. } = &scanned.family;
+            if scanned.family.order().is_none() {
                 warnings.push(format!(
                     "column family {name:?} sorts by {comparator:?}, so every table was asked, and only about these exact bytes"
                 ));
             }
-            all.extend(surveyed.tables.into_iter().map(|(_, asked)| asked));
+            all.extend(scanned.tables.into_iter().map(|(_, asked)| asked));
         }
         all.push(Asked { warnings, ..Asked::default() });
         Ok(all)

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::findings;
 pub(crate) use super::findings::Finding;
 pub(crate) use super::measure::{FilterReport, TableReport};
-use super::subject::Subject;
+use super::target::InspectTarget;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
@@ -78,15 +78,15 @@ impl Sum {
 }
 
 impl Report {
-    /// `subject` is what `survey.folder` holds.
-    pub(crate) fn of(subject: &Subject, survey: LiveTableScan<'_>) -> Result<Self, Error> {
-        let path = survey.folder;
-        let table = match subject {
+    /// `target` is what `scan.folder` holds.
+    pub(crate) fn of(target: &InspectTarget, scan: LiveTableScan<'_>) -> Result<Self, Error> {
+        let path = scan.folder;
+        let table = match target {
             #[cfg(feature = "slatedb")]
-            Subject::Slate(database) => return super::slate::report(database, survey),
-            Subject::Database => return Self::of_database(survey),
-            Subject::Table(file) => TableReport::of_table(path, file),
-            Subject::Filter(source, filter) => TableReport::of_filter(path, *source, filter),
+            InspectTarget::Slate(database) => return super::slate::report(database, scan),
+            InspectTarget::Database => return Self::of_database(scan),
+            InspectTarget::Table(file) => TableReport::of_table(path, file),
+            InspectTarget::Filter(source, filter) => TableReport::of_filter(path, *source, filter),
         };
         Ok(Self {
             filter_bytes: table.filter_bytes(),
@@ -97,10 +97,10 @@ impl Report {
         })
     }
 
-    pub(crate) fn of_database(survey: LiveTableScan<'_>) -> Result<Self, Error> {
-        let mut report = Self::of_families(survey.run(describe)?);
+    pub(crate) fn of_database(scan: LiveTableScan<'_>) -> Result<Self, Error> {
+        let mut report = Self::of_families(scan.run(describe)?);
         report.findings.extend(findings::about_database(
-            survey,
+            scan,
             &report.column_families,
             &report.tables,
         ));
@@ -109,11 +109,11 @@ impl Report {
 
     pub(super) fn of_families(families: Vec<ScannedFamily<TableReport>>) -> Self {
         let (mut tables, mut column_families) = (Vec::new(), Vec::new());
-        for ScannedFamily { family, tables: surveyed } in families {
+        for ScannedFamily { family, tables: scanned } in families {
             let sized: Vec<_> =
-                surveyed.iter().map(|(live, report)| (live, report.entries)).collect();
+                scanned.iter().map(|(live, report)| (live, report.entries)).collect();
             let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());
-            tables.extend(surveyed.into_iter().zip(spans).map(|((live, report), span)| {
+            tables.extend(scanned.into_iter().zip(spans).map(|((live, report), span)| {
                 TableReport {
                     column_family: Some(family.name.clone()),
                     level: Some(live.level),

@@ -7,7 +7,7 @@ use slatedb::{BloomFilterPolicy, FilterPolicy, FilterQuery};
 
 use super::any_filter::{AnyFilter, OtherFilter};
 use super::report::{FilterReport, Report, TableReport};
-use super::subject::Source;
+use super::target::Source;
 use super::verify::Verdict;
 use crate::error::Error;
 use crate::format::filter::Filter;
@@ -21,20 +21,20 @@ use crate::text::escaped;
 const REMEDY: &str = "Register Skipstone's policies with the writer and every compactor, and let compaction rewrite them. SlateDB gives no filter to a table under min_filter_keys.";
 
 /// Visits each table, with its range in the form that RocksDB's tables have.
-pub(super) fn survey<T>(
+pub(super) fn scan<T>(
     database: &SlateDatabase,
-    survey: LiveTableScan<'_>,
+    scan: LiveTableScan<'_>,
     mut visit: impl FnMut(&LiveFamily, &LiveTable, &SlateTable) -> T,
 ) -> Result<Vec<ScannedFamily<T>>, Error> {
     let mut trees = database.trees();
-    trees.retain(|(name, _)| survey.family.is_none_or(|wanted| wanted == name));
-    if let (Some(wanted), true) = (survey.family, trees.is_empty()) {
-        return Err(Error::unreadable(survey.folder, format!("it has no segment {wanted:?}")));
+    trees.retain(|(name, _)| scan.family.is_none_or(|wanted| wanted == name));
+    if let (Some(wanted), true) = (scan.family, trees.is_empty()) {
+        return Err(Error::unreadable(scan.folder, format!("it has no segment {wanted:?}")));
     }
     let visit_tree = |(name, tables): (String, Vec<SlateTable>)| {
         let family = LiveFamily::named(name, BYTEWISE_NAME);
         let visit_table = |(done, table): (usize, &SlateTable)| {
-            (survey.progress)(done, tables.len());
+            (scan.progress)(done, tables.len());
             let info = &table.handle.info;
             let live = LiveTable {
                 path: table.path.clone(),
@@ -115,7 +115,7 @@ pub(super) fn report(database: &SlateDatabase, scope: LiveTableScan<'_>) -> Resu
         };
         TableReport { file, entries, filter, ..TableReport::default() }
     };
-    let mut report = Report::of_families(survey(database, scope, describe)?);
+    let mut report = Report::of_families(scan(database, scope, describe)?);
     report.findings.iter_mut().for_each(|finding| finding.remedy = REMEDY);
     Ok(report)
 }
@@ -126,7 +126,7 @@ pub(super) fn verify(
     deep: bool,
 ) -> Result<Verdict, Error> {
     let mut verdict = Verdict::default();
-    survey(database, scope, |_, _, table| {
+    scan(database, scope, |_, _, table| {
         let path: &Path = &table.path;
         verdict.tables_checked += 1;
         let filter = filter(database, table, 0);

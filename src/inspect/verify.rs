@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
-use super::subject::Subject;
+use super::target::InspectTarget;
 use crate::error::Error;
 use crate::filter::hash::KeyHash;
 use crate::rocks::offline::live_tables::LiveTableScan;
@@ -38,26 +38,26 @@ pub(crate) struct Verdict {
     sidecars: HashSet<PathBuf>,
 }
 
-/// `subject` is what `survey.folder` holds.
+/// `target` is what `scan.folder` holds.
 pub(crate) fn verify(
-    subject: &Subject,
-    survey: LiveTableScan<'_>,
+    target: &InspectTarget,
+    scan: LiveTableScan<'_>,
     deep: bool,
 ) -> Result<Verdict, Error> {
-    let (path, mut verdict) = (survey.folder, Verdict::default());
-    match subject {
+    let (path, mut verdict) = (scan.folder, Verdict::default());
+    match target {
         #[cfg(feature = "slatedb")]
-        Subject::Slate(database) => return super::slate::verify(database, survey, deep),
-        Subject::Table(file) => verdict.check_table(path, file, deep),
-        Subject::Filter(_, filter) => {
+        InspectTarget::Slate(database) => return super::slate::verify(database, scan, deep),
+        InspectTarget::Table(file) => verdict.check_table(path, file, deep),
+        InspectTarget::Filter(_, filter) => {
             verdict.check_any(path, filter);
             if deep {
                 verdict.note(path, "a filter file holds no keys to probe it with".to_owned());
             }
         }
-        Subject::Database => {
+        InspectTarget::Database => {
             let sidecars = sidecar::list(path)?;
-            let surveyed = survey.run(|_, table| {
+            let scanned = scan.run(|_, table| {
                 let mut verdict = Verdict::default();
                 match OpenTableFile::at(&table.path) {
                     Ok(file) => verdict.check_table(&table.path, &file, deep),
@@ -65,11 +65,11 @@ pub(crate) fn verify(
                 }
                 verdict
             })?;
-            surveyed
+            scanned
                 .into_iter()
                 .flat_map(|family| family.tables)
                 .for_each(|(_, one)| verdict.add(one));
-            for path in sidecars.iter().filter(|_| survey.family.is_none()) {
+            for path in sidecars.iter().filter(|_| scan.family.is_none()) {
                 if !verdict.sidecars.contains(path) {
                     verdict.note(path, "it belongs to no live table, and is ignored".to_owned());
                 }

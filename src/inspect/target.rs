@@ -26,7 +26,7 @@ pub(crate) enum Source {
     File,
 }
 
-pub(crate) enum Subject {
+pub(crate) enum InspectTarget {
     Database,
     #[cfg(feature = "slatedb")]
     Slate(Box<SlateDatabase>),
@@ -34,7 +34,7 @@ pub(crate) enum Subject {
     Filter(Source, Result<AnyFilter, Unusable>),
 }
 
-impl Subject {
+impl InspectTarget {
     /// Guava's format has no signature, so the user must say that a file is in it.
     pub(crate) fn guava(path: &Path) -> Result<Self, Error> {
         let filter = GuavaFilter::load(path)?;
