@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use super::output::{Output, complain};
 use super::target::Scope;
 use crate::inspect::advice::{Alternative, advise};
-use crate::inspect::report::Report;
+use crate::inspect::model::Report;
 use crate::text::{significant, size};
 
 /// Weigh filter memory against wasted reads, and name the setting to use

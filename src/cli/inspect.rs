@@ -8,8 +8,7 @@ use super::output::Output;
 use super::target::Target;
 use crate::format::file::write_atomically;
 use crate::inspect::html::Page;
-use crate::inspect::report::{FilterReport, Report, Sum, TableReport};
-use crate::inspect::target::Source;
+use crate::inspect::model::{FilterReport, Report, Source, Sum, TableReport};
 use crate::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::report::{FamilyReport, Report, TableReport, mean_by_entries};
+use super::model::{FamilyReport, Report, TableReport, mean_by_entries};
 use crate::budget::tree::{Held, SWING, Tree};
 use crate::config::{Config, Policy};
 use crate::filter::layout::Layout;

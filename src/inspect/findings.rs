@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
-
-use super::report::{FamilyReport, TableReport};
+use super::model::{FamilyReport, Finding, TableReport};
 use crate::rocks::binding::{install, saved_options};
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::sst::sidecar;
@@ -15,14 +13,6 @@ use crate::text::percent;
 const WEAK_RATE: f64 = 0.03;
 const MANY_LEVEL_0_TABLES: u64 = 10;
 const BACKFILL: &str = "Run `skipstone backfill`, or compact them with a filter policy set.";
-
-#[derive(Serialize)]
-pub(crate) struct Finding {
-    pub(crate) kind: &'static str,
-    pub(crate) message: String,
-    pub(crate) remedy: &'static str,
-    pub(crate) files: Vec<String>,
-}
 
 /// A kind, what such tables have, the remedy, and a test that gives the detail of one that does.
 type Rule = (&'static str, &'static str, &'static str, fn(&TableReport) -> Option<String>);

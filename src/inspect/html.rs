@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::report::{FamilyReport, LevelReport, Report, TableReport};
+use super::model::{FamilyReport, LevelReport, Report, TableReport};
 use crate::text::{count, escaped, percent, significant, size};
 
 const STYLE: &str = include_str!("page.css");

@@ -1,67 +1,21 @@
 //! One table's filter, described and measured.
 
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
+use std::path::Path;
 
 use super::any_filter::AnyFilter;
-use super::target::{Chosen, Source};
+use super::model::{FilterReport, Source, TableReport};
+use super::target::Chosen;
 use crate::filter::hash::KeyHash;
 use crate::format::trailer::VERSION;
 use crate::rocks::sst::block::{Answer, FilterBlock};
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::stats::Unusable;
-use crate::text::{lossy_path, optional_text};
 
 /// A rate is measured until this many absent keys have passed, which gives it to about 3%, or until
 /// the most probes are spent.
 const ENOUGH_PASSES: f64 = 1000.0;
 const MOST_PROBES: f64 = 200_000.0;
-
-#[derive(Default, Serialize)]
-pub(crate) struct TableReport {
-    #[serde(serialize_with = "lossy_path")]
-    pub(crate) file: PathBuf,
-    pub(crate) column_family: Option<String>,
-    pub(crate) level: Option<u32>,
-    pub(crate) entries: u64,
-    pub(crate) format_version: Option<u32>,
-    pub(crate) filter: Option<FilterReport>,
-    /// Why the table itself cannot be read.
-    pub(crate) problem: Option<String>,
-    #[serde(serialize_with = "optional_text")]
-    pub(crate) sidecar_problem: Option<Unusable>,
-    #[serde(skip)]
-    pub(super) sidecar: Option<PathBuf>,
-    #[serde(skip)]
-    pub(super) keyless: bool,
-    /// The stretch of the column family's keys that the table covers, as fractions.
-    #[serde(skip)]
-    pub(super) span: (f64, f64),
-}
-
-#[derive(Serialize)]
-pub(crate) struct FilterReport {
-    pub(crate) kind: String,
-    pub(crate) source: Source,
-    pub(crate) version: Option<u8>,
-    pub(crate) keys: u64,
-    pub(crate) bytes: u64,
-    pub(crate) bits_per_key: f64,
-    pub(crate) partitions: usize,
-    pub(crate) probes: Option<u8>,
-    pub(crate) share_of_bits_set: Option<f64>,
-    pub(crate) advertised_fp_rate: Option<f64>,
-    pub(crate) fp_rate: Option<f64>,
-    pub(crate) whole_keys: bool,
-    pub(crate) prefixes: bool,
-    /// How many keys its allow-list has.
-    pub(crate) allowed: usize,
-    pub(crate) checksum: &'static str,
-    #[serde(serialize_with = "optional_text")]
-    pub(crate) problem: Option<Unusable>,
-}
 
 impl TableReport {
     pub(super) fn of_table(path: &Path, file: &TableFile) -> Self {
@@ -117,34 +71,6 @@ impl TableReport {
         };
         let (file, entries) = (path.to_owned(), filter.keys);
         Self { file, entries, filter: Some(filter), span: (0.0, 1.0), ..Self::default() }
-    }
-
-    /// The share of absent keys in the table's range that make a lookup read it.
-    pub(crate) fn pass_rate(&self) -> f64 {
-        let filter = self.filter.as_ref().filter(|filter| filter.whole_keys);
-        if self.keyless { 0.0 } else { filter.and_then(|filter| filter.fp_rate).unwrap_or(1.0) }
-    }
-
-    pub(super) fn coverage(&self) -> f64 {
-        self.span.1 - self.span.0
-    }
-
-    pub(crate) fn filter_bytes(&self) -> u64 {
-        self.filter.as_ref().map_or(0, |filter| filter.bytes)
-    }
-
-    pub(crate) fn kind(&self) -> &str {
-        let otherwise = if self.problem.is_some() { "unreadable" } else { "none" };
-        self.filter.as_ref().map_or(otherwise, |filter| &filter.kind)
-    }
-
-    pub(super) fn flaw(&self) -> Option<&Unusable> {
-        self.filter.as_ref()?.problem.as_ref()
-    }
-
-    pub(crate) fn is_damaged(&self) -> bool {
-        self.problem.is_some()
-            || self.flaw().into_iter().chain(&self.sidecar_problem).any(Unusable::is_damage)
     }
 }
 

@@ -5,8 +5,9 @@ mod any_filter;
 mod findings;
 pub(crate) mod html;
 mod measure;
+pub(crate) mod model;
 pub(crate) mod probe;
-pub(crate) mod report;
+mod report;
 #[cfg(feature = "slatedb")]
 mod slate;
 pub(crate) mod target;

@@ -1,62 +1,15 @@
 //! What every filter at a path is, and what they are worth together.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::findings;
-pub(crate) use super::findings::Finding;
-pub(crate) use super::measure::{FilterReport, TableReport};
+use super::model::{FamilyReport, LevelReport, Report, Sum, TableReport, mean_by_entries};
 use super::target::InspectTarget;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
 use crate::rocks::sst::file::OpenTableFile;
-
-#[derive(Serialize)]
-pub(crate) struct Report {
-    pub(crate) filter_bytes: u64,
-    /// The mean over the column families, by their entries.
-    pub(crate) wasted_reads_per_absent_key: f64,
-    pub(crate) findings: Vec<Finding>,
-    /// Empty for a lone file.
-    pub(crate) column_families: Vec<FamilyReport>,
-    pub(crate) tables: Vec<TableReport>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct FamilyReport {
-    pub(crate) name: String,
-    pub(crate) comparator: String,
-    pub(crate) key_order_known: bool,
-    #[serde(flatten)]
-    pub(crate) sum: Sum,
-    pub(crate) levels: Vec<LevelReport>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct LevelReport {
-    pub(crate) level: u32,
-    #[serde(flatten)]
-    pub(crate) sum: Sum,
-    /// Where its tables are in [`Report::tables`].
-    #[serde(skip)]
-    pub(crate) members: std::ops::Range<usize>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Sum {
-    pub(crate) tables: u64,
-    pub(crate) entries: u64,
-    pub(crate) kinds: BTreeSet<String>,
-    pub(crate) filter_bytes: u64,
-    pub(crate) bits_per_key: f64,
-    /// The mean over the tables, by their entries. A table with no usable filter passes every key.
-    pub(crate) fp_rate: f64,
-    pub(crate) wasted_reads_per_absent_key: f64,
-}
 
 impl Sum {
     fn of(tables: &[TableReport]) -> Self {
@@ -146,15 +99,6 @@ impl Report {
             tables,
         }
     }
-}
-
-pub(super) fn mean_by_entries(
-    families: &[FamilyReport],
-    value: impl Fn(&FamilyReport) -> f64,
-) -> f64 {
-    let weight = |family: &FamilyReport| family.sum.entries as f64;
-    let sum = families.iter().fold(0.0, |sum, family| sum + weight(family) * value(family));
-    sum / families.iter().map(weight).sum::<f64>().max(1.0)
 }
 
 fn describe(_: &LiveFamily, table: &LiveTable) -> TableReport {

@@ -6,8 +6,7 @@ use slatedb::bytes::Bytes;
 use slatedb::{BloomFilterPolicy, FilterPolicy, FilterQuery};
 
 use super::any_filter::{AnyFilter, OtherFilter};
-use super::report::{FilterReport, Report, TableReport};
-use super::target::Source;
+use super::model::{FilterReport, Report, Source, TableReport};
 use super::verify::Verdict;
 use crate::error::Error;
 use crate::format::filter::Filter;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::any_filter::{AnyFilter, OtherFilter};
+use super::model::Source;
 use crate::error::Error;
 use crate::format;
 use crate::format::file::read_tail;
@@ -17,14 +18,6 @@ use crate::slate::database::SlateDatabase;
 use crate::standalone::guava::GuavaFilter;
 use crate::standalone::saved::{self, Extra, Saved};
 use crate::stats::Unusable;
-
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Source {
-    Table,
-    Sidecar,
-    File,
-}
 
 pub(crate) enum InspectTarget {
     Database,
