@@ -9,6 +9,7 @@ use super::output::{Output, complain};
 use super::target::Scope;
 use crate::inspect::advice::{Alternative, advise};
 use crate::inspect::model::Report;
+use crate::inspect::target::InspectTarget;
 use crate::text::{significant, size};
 
 /// Weigh filter memory against wasted reads, and name the setting to use
@@ -30,7 +31,9 @@ pub(super) struct Advise {
 
 impl Advise {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let report = self.scope.scan(&self.db, "reading filters", Report::of_database)?;
+        let target = InspectTarget::rocksdb();
+        let report =
+            self.scope.scan(&self.db, "reading filters", |scan| Report::of(&target, scan))?;
         let damaged = report.tables.iter().filter(|table| table.is_damaged()).count();
         if damaged > 0 {
             complain(

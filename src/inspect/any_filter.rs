@@ -19,7 +19,8 @@ pub(crate) enum AnyFilter {
 pub(crate) struct OtherFilter {
     pub(super) kind: &'static str,
     pub(super) bytes: u64,
-    pub(super) keys: u64,
+    /// `None` if only its table knows.
+    pub(super) keys: Option<u64>,
     pub(super) probes: u8,
     pub(super) share_of_bits_set: f64,
     pub(super) checksummed: bool,
@@ -46,11 +47,6 @@ impl AnyFilter {
             Self::Blocks(filter, _) => filter.flaw(),
             Self::Other(_) => None,
         }
-    }
-
-    #[cfg(feature = "slatedb")]
-    pub(super) fn rules_out(&self, key: &[u8]) -> bool {
-        self.ask(key, None) == Answer::Absent
     }
 
     pub(super) fn ask(&self, key: &[u8], order: Option<Order>) -> Answer {

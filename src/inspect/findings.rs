@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::model::{FamilyReport, Finding, TableReport};
+use super::model::{FamilyReport, Finding, Report, TableReport};
 use crate::rocks::binding::{install, saved_options};
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::sst::sidecar;
@@ -79,16 +79,13 @@ pub(super) fn about_tables(tables: &[TableReport]) -> Vec<Finding> {
     RULES.iter().filter_map(apply).collect()
 }
 
-pub(super) fn about_database(
-    scan: LiveTableScan<'_>,
-    families: &[FamilyReport],
-    tables: &[TableReport],
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
+pub(super) fn about_rocksdb(scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
+    let Report { column_families, tables, .. } = report;
+    let mut findings = about_tables(tables);
     let mut add =
         |kind, message, remedy| findings.push(Finding { kind, message, remedy, files: Vec::new() });
     let saved = saved_options::load(scan.folder).unwrap_or_default();
-    for FamilyReport { name, comparator, key_order_known, sum, levels } in families {
+    for FamilyReport { name, comparator, key_order_known, sum, levels } in column_families {
         let unset = saved
             .iter()
             .any(|(other, options)| other == name && !install::has_filter_policy(options));

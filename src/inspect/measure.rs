@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::any_filter::AnyFilter;
 use super::model::{FilterReport, Source, TableReport};
-use super::target::Chosen;
+use super::store::Table;
 use crate::filter::hash::KeyHash;
 use crate::format::trailer::VERSION;
 use crate::rocks::sst::block::{Answer, FilterBlock};
-use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::stats::Unusable;
 
@@ -18,45 +17,49 @@ const ENOUGH_PASSES: f64 = 1000.0;
 const MOST_PROBES: f64 = 200_000.0;
 
 impl TableReport {
-    pub(super) fn of_table(path: &Path, file: &TableFile) -> Self {
-        let (facts, chosen) = (file.facts(), Chosen::for_table(path, file));
-        let filter = match chosen.filter {
+    pub(super) fn of_table(path: &Path, table: &dyn Table) -> Self {
+        let entries = match table.entries() {
+            Ok(entries) => entries,
+            Err(cause) => return Self::unreadable(path, cause),
+        };
+        let properties = table.properties();
+        let (filter, source, sidecar_problem) = table.chosen_filter(path);
+        let keys = properties.filter_entries.unwrap_or(entries);
+        let prefixes = properties.prefix_extractor.is_some();
+        let filter = match filter {
             Err(Unusable::Missing) => None,
             Ok(filter) => {
-                let mut report = FilterReport::of(&filter, chosen.source, facts.filter_entries());
+                let mut report = FilterReport::of(&filter, source, keys);
                 if report.version.is_none() {
-                    report.prefixes = facts.prefixes;
-                    report.checksum = if facts.checksummed { report.checksum } else { "none" };
+                    report.prefixes = prefixes;
+                    report.checksum = if properties.no_checksum { "none" } else { report.checksum };
                 }
                 Some(report)
             }
-            Err(flaw) => {
-                let obsolete = facts.filter_form == FilterForm::Obsolete;
-                Some(FilterReport {
-                    kind: if obsolete { "rocksdb-block-based" } else { "unknown" }.to_owned(),
-                    whole_keys: facts.whole_keys,
-                    prefixes: facts.prefixes,
-                    ..FilterReport::sized(
-                        Source::Table,
-                        facts.filter_entries(),
-                        facts.filter_bytes,
-                        Some(flaw),
-                    )
-                })
-            }
+            Err(flaw) => Some(FilterReport {
+                kind: if properties.obsolete_filter { "rocksdb-block-based" } else { "unknown" }
+                    .to_owned(),
+                whole_keys: !properties.no_whole_keys,
+                prefixes,
+                ..FilterReport::sized(Source::Table, keys, properties.filter_bytes, Some(flaw))
+            }),
         };
         Self {
             file: path.to_owned(),
-            column_family: Some(facts.family.text()).filter(|name| !name.is_empty()),
-            entries: facts.entries,
-            format_version: Some(facts.format_version),
+            column_family: properties.column_family,
+            entries,
+            format_version: properties.format_version,
             filter,
-            sidecar_problem: chosen.sidecar_flaw,
-            sidecar: chosen.sidecar.map(|sidecar| sidecar.path),
-            keyless: !facts.has_keys(),
+            sidecar_problem,
+            sidecar: table.sidecar(path).map(|sidecar| sidecar.path),
+            keyless: properties.keyless,
             span: (0.0, 1.0),
             ..Self::default()
         }
+    }
+
+    pub(super) fn unreadable(path: &Path, cause: String) -> Self {
+        Self { file: path.to_owned(), problem: Some(cause), ..Self::default() }
     }
 
     pub(super) fn of_filter(
@@ -66,7 +69,7 @@ impl TableReport {
     ) -> Self {
         let bytes = path.metadata().map_or(0, |metadata| metadata.len());
         let filter = match filter {
-            Ok(filter) => FilterReport::of_any(filter, source),
+            Ok(filter) => FilterReport::of(filter, source, 0),
             Err(flaw) => FilterReport::sized(source, 0, bytes, Some(flaw.clone())),
         };
         let (file, entries) = (path.to_owned(), filter.keys);
@@ -75,35 +78,33 @@ impl TableReport {
 }
 
 impl FilterReport {
-    pub(super) fn sized(source: Source, keys: u64, bytes: u64, problem: Option<Unusable>) -> Self {
+    fn sized(source: Source, keys: u64, bytes: u64, problem: Option<Unusable>) -> Self {
         Self {
             kind: "unknown".to_owned(),
             source,
-            version: None,
             keys,
             bytes,
             bits_per_key: bytes as f64 * 8.0 / keys.max(1) as f64,
             partitions: 1,
-            probes: None,
-            share_of_bits_set: None,
-            advertised_fp_rate: None,
-            fp_rate: None,
             whole_keys: true,
-            prefixes: false,
-            allowed: 0,
             checksum: match problem {
                 None => "ok",
                 Some(Unusable::Damaged(_)) => "bad",
                 Some(_) => "not checked",
             },
             problem,
+            ..Self::default()
         }
     }
 
-    pub(super) fn of_any(filter: &AnyFilter, source: Source) -> Self {
+    /// `table_keys` serves for a database's own filters, which do not record how many they hold.
+    fn of(filter: &AnyFilter, source: Source, table_keys: u64) -> Self {
         let other = match filter {
             AnyFilter::Blocks(filter, allowed) => {
-                return Self { allowed: allowed.len(), ..Self::of(filter, source, 0) };
+                return Self {
+                    allowed: allowed.len(),
+                    ..Self::of_blocks(filter, source, table_keys)
+                };
             }
             AnyFilter::Other(other) => other,
         };
@@ -115,12 +116,11 @@ impl FilterReport {
             advertised_fp_rate: Some(advertised),
             fp_rate: Some(measured_rate(&other.passes, probes_for(advertised))),
             checksum: if other.checksummed { "ok" } else { "none" },
-            ..Self::sized(source, other.keys, other.bytes, None)
+            ..Self::sized(source, other.keys.unwrap_or(table_keys), other.bytes, None)
         }
     }
 
-    /// `stock_keys` serves for RocksDB's own filters, which do not record how many they hold.
-    fn of(filter: &TableFilter, source: Source, stock_keys: u64) -> Self {
+    fn of_blocks(filter: &TableFilter, source: Source, table_keys: u64) -> Self {
         let blocks = || filter.parts().iter().flatten();
         let ours: Vec<_> = blocks().filter_map(FilterBlock::ours).collect();
         let keys = ours.iter().map(|filter| filter.entries()).reduce(u64::saturating_add);
@@ -148,7 +148,7 @@ impl FilterReport {
             fp_rate: Some(filter.mean_rate(measure)),
             whole_keys: filter.has_whole_keys(),
             prefixes: ours.iter().any(|filter| filter.has_prefixes()),
-            ..Self::sized(source, keys.unwrap_or(stock_keys), bytes, filter.flaw().cloned())
+            ..Self::sized(source, keys.unwrap_or(table_keys), bytes, filter.flaw().cloned())
         }
     }
 }

@@ -1,4 +1,6 @@
-//! Reports on the filters on disk. Nothing here writes to a database, or takes its lock.
+//! Reports on the filters on disk: `target` finds a `store` of tables, and `report`, `verify` and
+//! `probe` work over any store. It may use `rocks` and `slate` to read, but never `cli`, and it
+//! neither writes to a database nor takes its lock.
 
 pub(crate) mod advice;
 mod any_filter;
@@ -8,7 +10,9 @@ mod measure;
 pub(crate) mod model;
 pub(crate) mod probe;
 mod report;
+mod rocks;
 #[cfg(feature = "slatedb")]
 mod slate;
+mod store;
 pub(crate) mod target;
 pub(crate) mod verify;

@@ -73,7 +73,7 @@ pub(crate) struct TableReport {
     pub(super) span: (f64, f64),
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct FilterReport {
     pub(crate) kind: String,
     pub(crate) source: Source,
@@ -95,9 +95,10 @@ pub(crate) struct FilterReport {
     pub(crate) problem: Option<Unusable>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Source {
+    #[default]
     Table,
     Sidecar,
     File,

@@ -1,18 +1,17 @@
 //! Asking the filters alone about keys.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
-use super::target::{Chosen, InspectTarget};
+use super::store::{Table, TableStore};
+use super::target::InspectTarget;
 use crate::error::Error;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
 use crate::rocks::sst::block::Answer;
-use crate::rocks::sst::file::{OpenTableFile, TableFile};
 use crate::rocks::sst::order::Order;
 use crate::stats::Unusable;
 use crate::text::{lossy_path, shown};
@@ -67,10 +66,8 @@ pub(crate) fn probe(
         Batch { questions, sorted, maybe: questions.iter().map(|_| false.into()).collect() };
     let (path, all) = (scan.folder, &batch.sorted);
     let asked = match target {
-        #[cfg(feature = "slatedb")]
-        InspectTarget::Slate(database) => batch.ask_slate(database, scan)?,
-        InspectTarget::Database => batch.ask_database(scan)?,
-        InspectTarget::Table(file) => vec![batch.ask_table(path, file, all)],
+        InspectTarget::Database(store) => batch.ask_database(&**store, scan)?,
+        InspectTarget::Table(table) => vec![batch.ask_table(path, &**table, all)],
         InspectTarget::Filter(_, filter) => vec![batch.ask(path, filter, None, all)],
     };
     let mut replies: Vec<_> = batch
@@ -112,45 +109,22 @@ impl Batch<'_> {
         asked
     }
 
-    #[cfg(feature = "slatedb")]
-    fn ask_slate(
+    fn ask_database(
         &self,
-        database: &crate::slate::database::SlateDatabase,
+        store: &dyn TableStore,
         scan: LiveTableScan<'_>,
     ) -> Result<Vec<Asked>, Error> {
-        let scanned = super::slate::scan(database, scan, |family, live, table| {
-            self.ask_within(family, live, |within| {
-                self.ask(&live.path, &super::slate::filter(database, table, 0), None, within)
+        // Before the scan, so that a flush during it cannot hide the writes from both.
+        let mut warnings = Vec::from_iter(store.unflushed_writes(scan.folder).map(str::to_owned));
+        let families = store.scan(scan, |family, live, open| {
+            self.ask_within(family, live, |within| match open() {
+                Ok(table) => self.ask_table(&live.path, &*table, within),
+                Err(_) if store.was_replaced(scan, live) => Asked::default(),
+                Err(cause) => self.ask(&live.path, &Err(Unusable::Unreadable(cause)), None, within),
             })
         })?;
-        let warnings = vec![
-            "writes that are only in SlateDB's log are in no table yet, and were not asked"
-                .to_owned(),
-        ];
-        let asked = scanned.into_iter().flat_map(|tree| tree.tables).map(|(_, asked)| asked);
-        Ok(asked.chain([Asked { warnings, ..Asked::default() }]).collect())
-    }
-
-    fn ask_database(&self, scan: LiveTableScan<'_>) -> Result<Vec<Asked>, Error> {
-        let ask = |family: &LiveFamily, table: &LiveTable| {
-            self.ask_within(family, table, |within| match OpenTableFile::at(&table.path) {
-                Ok(file) => self.ask_table(&table.path, &file, within),
-                // Compaction has moved its keys to tables that will be asked next.
-                Err(_) if !table.path.exists() && !scan.lists(&table.path) => Asked::default(),
-                Err(failure) => {
-                    self.ask(&table.path, &Err(Unusable::Unreadable(failure.cause())), None, within)
-                }
-            })
-        };
-        let mut warnings = Vec::new();
-        if may_have_unflushed_writes(scan.folder) {
-            warnings.push(
-                "the log may hold writes that are in no table yet; `skipstone get` sees those too"
-                    .to_owned(),
-            );
-        }
         let mut all = Vec::new();
-        for scanned in scan.run(ask)? {
+        for scanned in families {
             let LiveFamily { name, comparator, .. } = &scanned.family;
             if scanned.family.order().is_none() {
                 warnings.push(format!(
@@ -163,16 +137,16 @@ impl Batch<'_> {
         Ok(all)
     }
 
-    fn ask_table(&self, path: &Path, file: &TableFile, questions: &[usize]) -> Asked {
-        if !file.facts().has_keys() {
+    fn ask_table(&self, path: &Path, table: &dyn Table, questions: &[usize]) -> Asked {
+        let properties = table.properties();
+        if properties.keyless {
             return Asked::default();
         }
-        let (chosen, order) =
-            (Chosen::for_table(path, file), Order::named(&file.facts().comparator.text()));
-        let mut asked = self.ask(path, &chosen.filter.map(Into::into), order, questions);
+        let (filter, _, sidecar_flaw) = table.chosen_filter(path);
+        let mut asked = self.ask(path, &filter, properties.order, questions);
         let ignored =
             |flaw: Unusable| format!("the sidecar of {} is ignored: {}", shown(path), flaw.cause());
-        asked.warnings.extend(chosen.sidecar_flaw.map(ignored));
+        asked.warnings.extend(sidecar_flaw.map(ignored));
         asked
     }
 
@@ -207,12 +181,4 @@ impl Batch<'_> {
         }
         asked
     }
-}
-
-/// With no log here at all, it is in a `wal_dir` elsewhere, and may hold anything.
-fn may_have_unflushed_writes(database: &Path) -> bool {
-    let entries = database.read_dir().into_iter().flatten().flatten();
-    let logs: Vec<_> =
-        entries.filter(|entry| entry.path().extension() == Some(OsStr::new("log"))).collect();
-    logs.is_empty() || logs.iter().any(|log| log.metadata().is_ok_and(|file| file.len() > 0))
 }

@@ -1,15 +1,12 @@
 //! What every filter at a path is, and what they are worth together.
 
-use std::path::Path;
-
 use super::findings;
 use super::model::{FamilyReport, LevelReport, Report, Sum, TableReport, mean_by_entries};
+use super::store::TableStore;
 use super::target::InspectTarget;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
-use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
-use crate::rocks::sst::file::OpenTableFile;
 
 impl Sum {
     fn of(tables: &[TableReport]) -> Self {
@@ -35,10 +32,8 @@ impl Report {
     pub(crate) fn of(target: &InspectTarget, scan: LiveTableScan<'_>) -> Result<Self, Error> {
         let path = scan.folder;
         let table = match target {
-            #[cfg(feature = "slatedb")]
-            InspectTarget::Slate(database) => return super::slate::report(database, scan),
-            InspectTarget::Database => return Self::of_database(scan),
-            InspectTarget::Table(file) => TableReport::of_table(path, file),
+            InspectTarget::Database(store) => return Self::of_database(&**store, scan),
+            InspectTarget::Table(table) => TableReport::of_table(path, &**table),
             InspectTarget::Filter(source, filter) => TableReport::of_filter(path, *source, filter),
         };
         Ok(Self {
@@ -50,17 +45,16 @@ impl Report {
         })
     }
 
-    pub(crate) fn of_database(scan: LiveTableScan<'_>) -> Result<Self, Error> {
-        let mut report = Self::of_families(scan.run(describe)?);
-        report.findings.extend(findings::about_database(
-            scan,
-            &report.column_families,
-            &report.tables,
-        ));
+    fn of_database(store: &dyn TableStore, scan: LiveTableScan<'_>) -> Result<Self, Error> {
+        let mut report = Self::of_families(store.scan(scan, |_, live, open| match open() {
+            Ok(table) => TableReport::of_table(&live.path, &*table),
+            Err(cause) => TableReport::unreadable(&live.path, cause),
+        })?);
+        report.findings = store.findings(scan, &report);
         Ok(report)
     }
 
-    pub(super) fn of_families(families: Vec<ScannedFamily<TableReport>>) -> Self {
+    fn of_families(families: Vec<ScannedFamily<TableReport>>) -> Self {
         let (mut tables, mut column_families) = (Vec::new(), Vec::new());
         for ScannedFamily { family, tables: scanned } in families {
             let sized: Vec<_> =
@@ -94,21 +88,9 @@ impl Report {
             wasted_reads_per_absent_key: mean_by_entries(&column_families, |family| {
                 family.sum.wasted_reads_per_absent_key
             }),
-            findings: findings::about_tables(&tables),
+            findings: Vec::new(),
             column_families,
             tables,
         }
-    }
-}
-
-fn describe(_: &LiveFamily, table: &LiveTable) -> TableReport {
-    let path: &Path = &table.path;
-    match OpenTableFile::at(path) {
-        Ok(file) => TableReport::of_table(path, &file),
-        Err(failure) => TableReport {
-            file: path.to_owned(),
-            problem: Some(failure.cause()),
-            ..TableReport::default()
-        },
     }
 }

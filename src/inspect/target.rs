@@ -1,17 +1,18 @@
-//! What a path turns out to be, and the filter that a table's lookups would use.
+//! What a path turns out to be.
 
 use std::fs::File;
 use std::path::Path;
 
 use super::any_filter::{AnyFilter, OtherFilter};
 use super::model::Source;
+use super::rocks::RocksStore;
+use super::store::{Table, TableStore};
 use crate::error::Error;
 use crate::format;
 use crate::format::file::read_tail;
 use crate::rocks::offline::manifest::is_database;
-use crate::rocks::sst::file::{OpenTableFile, TableFile};
-use crate::rocks::sst::filter::TableFilter;
-use crate::rocks::sst::sidecar::{self, Sidecar};
+use crate::rocks::sst::file::OpenTableFile;
+use crate::rocks::sst::sidecar;
 use crate::rocks::sys::check_version;
 #[cfg(feature = "slatedb")]
 use crate::slate::database::SlateDatabase;
@@ -20,21 +21,23 @@ use crate::standalone::saved::{self, Extra, Saved};
 use crate::stats::Unusable;
 
 pub(crate) enum InspectTarget {
-    Database,
-    #[cfg(feature = "slatedb")]
-    Slate(Box<SlateDatabase>),
-    Table(OpenTableFile),
+    Database(Box<dyn TableStore>),
+    Table(Box<dyn Table>),
     Filter(Source, Result<AnyFilter, Unusable>),
 }
 
 impl InspectTarget {
+    pub(crate) fn rocksdb() -> Self {
+        Self::Database(Box::new(RocksStore))
+    }
+
     /// Guava's format has no signature, so the user must say that a file is in it.
     pub(crate) fn guava(path: &Path) -> Result<Self, Error> {
         let filter = GuavaFilter::load(path)?;
         let other = OtherFilter {
             kind: "guava",
             bytes: path.metadata().map_or(0, |file| file.len()),
-            keys: filter.estimated_count(),
+            keys: Some(filter.estimated_count()),
             probes: filter.probes,
             share_of_bits_set: filter.share_of_bits_set(),
             checksummed: false,
@@ -46,7 +49,7 @@ impl InspectTarget {
     pub(crate) fn at(path: &Path) -> Result<Self, Error> {
         if path.starts_with("s3:") || (path.join("manifest").is_dir() && !is_database(path)) {
             #[cfg(feature = "slatedb")]
-            return Ok(Self::Slate(Box::new(SlateDatabase::open(path)?)));
+            return Ok(Self::Database(Box::new(SlateDatabase::open(path)?)));
             #[cfg(not(feature = "slatedb"))]
             return Err(Error::unreadable(
                 path,
@@ -56,7 +59,7 @@ impl InspectTarget {
         let cannot_read = |cause| Error::io("read", path, cause);
         let metadata = path.metadata().map_err(cannot_read)?;
         if metadata.is_dir() {
-            return Ok(Self::Database);
+            return Ok(Self::rocksdb());
         }
         if !metadata.is_file() || metadata.len() == 0 {
             let cause = if metadata.is_file() { "it is empty" } else { "it is not a regular file" };
@@ -76,37 +79,12 @@ impl InspectTarget {
             return Ok(Self::Filter(Source::File, filter.map_err(Into::into)));
         }
         check_version()?;
-        OpenTableFile::at(path).map(Self::Table).map_err(|failure| {
+        let file = OpenTableFile::at(path).map_err(|failure| {
             let cause = failure.cause();
             let cause =
                 format!("it is not a block-based table or a filter, or it is truncated ({cause})");
             Error::unreadable(path, cause)
-        })
-    }
-}
-
-/// The filter that the table shim would choose.
-pub(super) struct Chosen {
-    pub(super) filter: Result<TableFilter, Unusable>,
-    pub(super) source: Source,
-    pub(super) sidecar: Option<Sidecar>,
-    pub(super) sidecar_flaw: Option<Unusable>,
-}
-
-impl Chosen {
-    pub(super) fn for_table(path: &Path, file: &TableFile) -> Self {
-        let sidecar = Sidecar::of(path, file);
-        match sidecar.as_ref().and_then(Sidecar::read).transpose() {
-            Ok(Some(filter)) => Self {
-                filter: Ok(filter.into()),
-                source: Source::Sidecar,
-                sidecar,
-                sidecar_flaw: None,
-            },
-            other => {
-                let (filter, sidecar_flaw) = (TableFilter::read(file), other.err());
-                Self { filter, source: Source::Table, sidecar, sidecar_flaw }
-            }
-        }
+        })?;
+        Ok(Self::Table(Box::new(file)))
     }
 }

@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
+use super::store::{Properties, Table};
 use super::target::InspectTarget;
 use crate::error::Error;
 use crate::filter::hash::KeyHash;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::sst::block::{Answer, FilterBlock};
-use crate::rocks::sst::file::{OpenTableFile, TableFile};
-use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::prefix::Extractor;
-use crate::rocks::sst::sidecar::{self, Sidecar};
 use crate::stats::Unusable;
 use crate::text::{escaped, lossy_path};
 
@@ -46,22 +44,20 @@ pub(crate) fn verify(
 ) -> Result<Verdict, Error> {
     let (path, mut verdict) = (scan.folder, Verdict::default());
     match target {
-        #[cfg(feature = "slatedb")]
-        InspectTarget::Slate(database) => return super::slate::verify(database, scan, deep),
-        InspectTarget::Table(file) => verdict.check_table(path, file, deep),
+        InspectTarget::Table(table) => verdict.check_table(path, &**table, deep),
         InspectTarget::Filter(_, filter) => {
-            verdict.check_any(path, filter);
+            verdict.check_filter(path, filter);
             if deep {
                 verdict.note(path, "a filter file holds no keys to probe it with".to_owned());
             }
         }
-        InspectTarget::Database => {
-            let sidecars = sidecar::list(path)?;
-            let scanned = scan.run(|_, table| {
+        InspectTarget::Database(store) => {
+            let sidecars = store.sidecars(path)?;
+            let scanned = store.scan(scan, |_, live, open| {
                 let mut verdict = Verdict::default();
-                match OpenTableFile::at(&table.path) {
-                    Ok(file) => verdict.check_table(&table.path, &file, deep),
-                    Err(failure) => verdict.problem(&table.path, failure.cause()),
+                match open() {
+                    Ok(table) => verdict.check_table(&live.path, &*table, deep),
+                    Err(cause) => verdict.problem(&live.path, cause),
                 }
                 verdict
             })?;
@@ -105,92 +101,66 @@ impl Verdict {
         }
     }
 
-    fn check_blocks(
-        &mut self,
-        path: &Path,
-        filter: Result<TableFilter, Unusable>,
-    ) -> Option<TableFilter> {
-        let filter = filter.inspect_err(|flaw| self.flaw(path, "", flaw)).ok()?;
-        let count = filter.parts().len();
-        self.blocks_checked += count as u64;
-        for (number, part) in (1..).zip(filter.parts()) {
-            if let Err(flaw) = part {
-                self.flaw(path, &format!("partition {number} of {count}: "), flaw);
+    /// Each block was checked as it was read, so this only counts them and tells of their flaws.
+    fn check_filter(&mut self, path: &Path, filter: &Result<AnyFilter, Unusable>) {
+        match filter {
+            Err(flaw) => self.flaw(path, "", flaw),
+            Ok(AnyFilter::Other(_)) => self.blocks_checked += 1,
+            Ok(AnyFilter::Blocks(filter, _)) => {
+                let count = filter.parts().len();
+                self.blocks_checked += count as u64;
+                for (number, part) in (1..).zip(filter.parts()) {
+                    if let Err(flaw) = part {
+                        self.flaw(path, &format!("partition {number} of {count}: "), flaw);
+                    }
+                }
             }
         }
-        Some(filter)
     }
 
-    fn check_table(&mut self, path: &Path, file: &TableFile, deep: bool) {
+    fn check_table(&mut self, path: &Path, table: &dyn Table, deep: bool) {
         self.tables_checked += 1;
-        let mut filters = Vec::new();
-        filters.extend(self.check_blocks(path, TableFilter::read(file)).map(|own| (path, own)));
-        let sidecar = Sidecar::of(path, file);
+        let sidecar = table.sidecar(path);
+        let mut filters = vec![(path, table.filter())];
         if let Some(sidecar) = &sidecar
             && let Some(filter) = sidecar.read()
         {
             self.sidecars.insert(sidecar.path.clone());
-            let filter = self.check_blocks(&sidecar.path, filter.map(Into::into));
-            filters.extend(filter.map(|filter| (&*sidecar.path, filter)));
+            filters.push((&sidecar.path, filter.map(Into::into)));
         }
-        if deep && !filters.is_empty() {
-            self.probe_stored_keys(path, file, &filters);
-        }
-    }
-
-    fn probe_stored_keys(
-        &mut self,
-        path: &Path,
-        file: &TableFile,
-        filters: &[(&Path, TableFilter)],
-    ) {
-        let facts = file.facts();
-        let order = Order::named(&facts.comparator.text());
-        let extractor = Extractor::named(&facts.prefix_extractor.text()).filter(|_| facts.prefixes);
-        if facts.prefixes && extractor.is_none() {
-            let name = facts.prefix_extractor.text();
-            self.note(
+        let mut checks = Vec::new();
+        for (path, filter) in filters {
+            self.check_filter(path, &filter);
+            checks.extend(filter.map(|filter| KeyCheck {
                 path,
-                format!("its prefixes were not probed: only the application has {name:?}"),
-            );
-        }
-        let mut checks: Vec<_> = (filters.iter())
-            .map(|(_, filter)| KeyCheck {
                 filter,
-                order,
-                extractor,
                 part: 0,
                 lost: 0,
                 first_lost: None,
-            })
-            .collect();
-        let scanned = file.scan(|key| {
+            }));
+        }
+        if deep && !checks.is_empty() {
+            self.probe_stored_keys(path, table, checks);
+        }
+    }
+
+    fn probe_stored_keys(&mut self, path: &Path, table: &dyn Table, mut checks: Vec<KeyCheck<'_>>) {
+        let Properties { order, prefix_extractor, .. } = table.properties();
+        let extractor = prefix_extractor.as_deref().and_then(Extractor::named);
+        if let (Some(name), None) = (prefix_extractor, extractor) {
+            let note = format!("its prefixes were not probed: only the application has {name:?}");
+            self.note(path, note);
+        }
+        let scanned = table.for_each_key(&mut |key| {
             self.keys_probed += 1;
-            checks.iter_mut().for_each(|check| check.probe(key));
-            true
+            let prefix = extractor.and_then(|extractor| extractor.of(key));
+            checks.iter_mut().for_each(|check| check.probe(key, prefix, order));
         });
-        self.conclude_scan(path, scanned.err().map(|failure| failure.cause()));
-        for ((path, _), KeyCheck { lost, first_lost, .. }) in filters.iter().zip(checks) {
-            self.report_lost(path, lost, first_lost);
-        }
-    }
-
-    /// For a filter of one block, which was checked as it was read.
-    pub(super) fn check_any(&mut self, path: &Path, filter: &Result<AnyFilter, Unusable>) {
-        match filter {
-            Ok(_) => self.blocks_checked += 1,
-            Err(flaw) => self.flaw(path, "", flaw),
-        }
-    }
-
-    pub(super) fn conclude_scan(&mut self, path: &Path, failure: Option<String>) {
-        if let Some(cause) = failure {
+        if let Err(cause) = scanned {
             self.problem(path, format!("it cannot be read to its end: {cause}"));
         }
-    }
-
-    pub(super) fn report_lost(&mut self, path: &Path, lost: u64, example: Option<String>) {
-        if let Some(key) = example {
+        for KeyCheck { path, lost, first_lost, .. } in checks {
+            let Some(key) = first_lost else { continue };
             self.problem(
                 path,
                 format!("its filter rules out {lost} stored keys, such as \"{key}\""),
@@ -201,9 +171,8 @@ impl Verdict {
 
 /// Asks one filter about a table's keys, which come in order.
 struct KeyCheck<'a> {
-    filter: &'a TableFilter,
-    order: Option<Order>,
-    extractor: Option<Extractor>,
+    path: &'a Path,
+    filter: AnyFilter,
     /// With no order to search by, the partition that passed the last key.
     part: usize,
     lost: u64,
@@ -211,17 +180,20 @@ struct KeyCheck<'a> {
 }
 
 impl KeyCheck<'_> {
-    fn probe(&mut self, key: &[u8]) {
-        if !self.passes(key) {
+    fn probe(&mut self, key: &[u8], prefix: Option<&[u8]>, order: Option<Order>) {
+        if !self.passes(key, prefix, order) {
             self.lost += 1;
             self.first_lost.get_or_insert_with(|| escaped(&key[..key.len().min(100)]));
         }
     }
 
-    fn passes(&mut self, key: &[u8]) -> bool {
-        let (filter, hash) = (self.filter, KeyHash::of(key));
-        let prefix = self.extractor.and_then(|extractor| extractor.of(key));
-        if let Some(order) = self.order {
+    fn passes(&mut self, key: &[u8], prefix: Option<&[u8]>, order: Option<Order>) -> bool {
+        let filter = match &self.filter {
+            AnyFilter::Blocks(filter, _) => filter,
+            AnyFilter::Other(filter) => return (filter.passes)(key),
+        };
+        let hash = KeyHash::of(key);
+        if let Some(order) = order {
             return filter.ask_key(key, hash, || order) != Answer::Absent
                 && prefix.is_none_or(|prefix| {
                     filter.ask_prefix(key, prefix, || order) != Answer::Absent

@@ -1,0 +1,93 @@
+//! A RocksDB database as a source of tables.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::any_filter::AnyFilter;
+use super::findings;
+use super::model::{Finding, Report};
+use super::store::{Properties, Table, TableStore, Visit, Visited};
+use crate::error::Error;
+use crate::rocks::offline::live_tables::LiveTableScan;
+use crate::rocks::offline::manifest::LiveTable;
+use crate::rocks::sst::file::{FilterForm, OpenTableFile};
+use crate::rocks::sst::filter::TableFilter;
+use crate::rocks::sst::order::Order;
+use crate::rocks::sst::sidecar::{self, Sidecar};
+use crate::stats::Unusable;
+
+/// It holds nothing, because each scan reads the MANIFEST afresh.
+pub(super) struct RocksStore;
+
+impl TableStore for RocksStore {
+    fn visit(&self, scan: LiveTableScan<'_>, visit: Visit<'_>) -> Result<Visited, Error> {
+        scan.run(|family, live| visit(family, live, &|| open_live(live)))
+    }
+
+    fn findings(&self, scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
+        findings::about_rocksdb(scan, report)
+    }
+
+    fn unflushed_writes(&self, folder: &Path) -> Option<&'static str> {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let logs: Vec<_> =
+            entries.filter(|entry| entry.path().extension() == Some(OsStr::new("log"))).collect();
+        // With no log here at all, it is in a `wal_dir` elsewhere, and may hold anything.
+        (logs.is_empty() || logs.iter().any(|log| log.metadata().is_ok_and(|file| file.len() > 0)))
+            .then_some(
+                "the log may hold writes that are in no table yet; `skipstone get` sees those too",
+            )
+    }
+
+    fn sidecars(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        sidecar::list(folder)
+    }
+
+    fn was_replaced(&self, scan: LiveTableScan<'_>, table: &LiveTable) -> bool {
+        !table.path.exists() && !scan.lists(&table.path)
+    }
+}
+
+/// Every report opens the tables that the MANIFEST lists through this.
+fn open_live<'a>(live: &LiveTable) -> Result<Box<dyn Table + 'a>, String> {
+    let file = OpenTableFile::at(&live.path).map_err(|failure| failure.cause())?;
+    Ok(Box::new(file))
+}
+
+impl Table for OpenTableFile {
+    fn properties(&self) -> Properties {
+        let facts = self.facts();
+        Properties {
+            column_family: Some(facts.family.text()).filter(|name| !name.is_empty()),
+            format_version: Some(facts.format_version),
+            order: Order::named(&facts.comparator.text()),
+            keyless: !facts.has_keys(),
+            filter_bytes: facts.filter_bytes,
+            filter_entries: Some(facts.filter_entries()),
+            prefix_extractor: facts.prefixes.then(|| facts.prefix_extractor.text()),
+            no_whole_keys: !facts.whole_keys,
+            no_checksum: !facts.checksummed,
+            obsolete_filter: facts.filter_form == FilterForm::Obsolete,
+        }
+    }
+
+    fn entries(&self) -> Result<u64, String> {
+        Ok(self.facts().entries)
+    }
+
+    fn filter(&self) -> Result<AnyFilter, Unusable> {
+        TableFilter::read(self).map(Into::into)
+    }
+
+    fn for_each_key(&self, visit: &mut dyn FnMut(&[u8])) -> Result<(), String> {
+        let scanned = self.scan(|key| {
+            visit(key);
+            true
+        });
+        scanned.map_err(|failure| failure.cause())
+    }
+
+    fn sidecar(&self, path: &Path) -> Option<Sidecar> {
+        Sidecar::of(path, self)
+    }
+}
