@@ -116,6 +116,8 @@ impl Batch<'_> {
     ) -> Result<Vec<Asked>, Error> {
         // Before the scan, so that a flush during it cannot hide the writes from both.
         let mut warnings = Vec::from_iter(store.unflushed_writes(scan.folder).map(str::to_owned));
+        let torn = store.listing_flaws(scan.folder).into_iter().filter(|flaw| flaw.is_damage);
+        warnings.extend(torn.map(|flaw| format!("{}: {}", shown(&flaw.file), flaw.message)));
         let families = store.scan(scan, |family, live, open| {
             self.ask_within(family, live, |within| match open() {
                 Ok(table) => self.ask_table(&live.path, &*table, within),

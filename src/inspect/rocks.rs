@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::any_filter::AnyFilter;
 use super::findings;
 use super::model::{Finding, Report};
-use super::store::{Properties, Table, TableStore, Visit, Visited};
+use super::store::{ListingFlaw, Properties, Table, TableStore, Visit, Visited};
 use crate::error::Error;
 use crate::rocks::offline::live_tables::LiveTableScan;
-use crate::rocks::offline::manifest::LiveTable;
+use crate::rocks::offline::manifest::{self, LiveTable};
 use crate::rocks::sst::file::{FilterForm, OpenTableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
@@ -25,7 +25,14 @@ impl TableStore for RocksStore {
     }
 
     fn findings(&self, scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
-        findings::about_rocksdb(scan, report)
+        let torn = self.listing_flaws(scan.folder).into_iter().filter(|flaw| flaw.is_damage);
+        let torn = torn.map(|ListingFlaw { file, message, .. }| Finding {
+            kind: "torn-manifest",
+            message: format!("The database may be missing tables, as {message}."),
+            remedy: "Copy the directory before RocksDB deletes them, and restore the MANIFEST or run `ldb repair`.",
+            files: vec![file.display().to_string()],
+        });
+        torn.chain(findings::about_rocksdb(scan, report)).collect()
     }
 
     fn unflushed_writes(&self, folder: &Path) -> Option<&'static str> {
@@ -39,6 +46,23 @@ impl TableStore for RocksStore {
             )
     }
 
+    fn listing_flaws(&self, folder: &Path) -> Vec<ListingFlaw> {
+        let (unlisted, cut_short) = manifest::unlisted_tables(folder).unwrap_or_default();
+        let torn = cut_short.then(|| ListingFlaw {
+            file: folder.to_owned(),
+            message: format!(
+                "its MANIFEST ends inside a record, and leaves out {} of the tables beside it",
+                unlisted.len()
+            ),
+            is_damage: !unlisted.is_empty(),
+        });
+        let note = |file: PathBuf| {
+            let message = "the MANIFEST does not list it, so RocksDB does not read it".to_owned();
+            ListingFlaw { file, message, is_damage: false }
+        };
+        torn.into_iter().chain(unlisted.into_iter().map(note)).collect()
+    }
+
     fn sidecars(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
         sidecar::list(folder)
     }
@@ -50,7 +74,7 @@ impl TableStore for RocksStore {
 
 /// Every report opens the tables that the MANIFEST lists through this.
 fn open_live<'a>(live: &LiveTable) -> Result<Box<dyn Table + 'a>, String> {
-    let file = OpenTableFile::at(&live.path).map_err(|failure| failure.cause())?;
+    let file = live.open().map_err(|failure| failure.cause())?;
     Ok(Box::new(file))
 }
 

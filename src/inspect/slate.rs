@@ -35,6 +35,7 @@ impl TableStore for SlateDatabase {
                 let live = LiveTable {
                     path: table.path.clone(),
                     level: table.level,
+                    identity: Default::default(),
                     smallest: info.first_entry.as_deref().unwrap_or_default().to_vec(),
                     // Old tables do not record their last key, and none is longer than this.
                     largest: info

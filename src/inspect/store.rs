@@ -19,6 +19,13 @@ pub(super) type Visit<'a> = &'a (dyn Fn(&LiveFamily, &LiveTable, Open<'_>) -> Bo
 pub(super) type Visited = Vec<ScannedFamily<Boxed>>;
 type Boxed = Box<dyn Any + Send>;
 
+pub(crate) struct ListingFlaw {
+    pub(super) file: PathBuf,
+    pub(super) message: String,
+    /// Whether keys may have been lost.
+    pub(super) is_damage: bool,
+}
+
 pub(crate) trait TableStore: Sync {
     /// Visits the tables that were live at one instant. Callers use `scan`.
     fn visit(&self, scan: LiveTableScan<'_>, visit: Visit<'_>) -> Result<Visited, Error>;
@@ -28,6 +35,11 @@ pub(crate) trait TableStore: Sync {
 
     /// A warning, if there may be writes that are in no table yet.
     fn unflushed_writes(&self, folder: &Path) -> Option<&'static str>;
+
+    /// Signs that the list of live tables is not whole.
+    fn listing_flaws(&self, _folder: &Path) -> Vec<ListingFlaw> {
+        Vec::new()
+    }
 
     /// Every sidecar, whether or not its table still lives.
     fn sidecars(&self, _folder: &Path) -> Result<Vec<PathBuf>, Error> {

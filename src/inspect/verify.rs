@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::any_filter::AnyFilter;
-use super::store::{Properties, Table};
+use super::store::{ListingFlaw, Properties, Table};
 use super::target::InspectTarget;
 use crate::error::Error;
 use crate::filter::hash::KeyHash;
@@ -65,6 +65,13 @@ pub(crate) fn verify(
                 .into_iter()
                 .flat_map(|family| family.tables)
                 .for_each(|(_, one)| verdict.add(one));
+            for ListingFlaw { file, message, is_damage } in store.listing_flaws(path) {
+                if is_damage {
+                    verdict.problem(&file, message)
+                } else {
+                    verdict.note(&file, message)
+                }
+            }
             for path in sidecars.iter().filter(|_| scan.family.is_none()) {
                 if !verdict.sidecars.contains(path) {
                     verdict.note(path, "it belongs to no live table, and is ignored".to_owned());

@@ -84,3 +84,35 @@ fn a_deep_check_reports_a_bad_data_block_that_inspect_never_reads() {
             .contains("No such file")
     );
 }
+
+#[test]
+fn a_manifest_that_is_cut_short_beside_a_table_is_damage() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt");
+    assert_eq!(shell.json("verify db")["notes"], serde_json::json!([]));
+    let current = fs::read_to_string(shell.path("db/CURRENT")).unwrap();
+    let name = format!("db/{}", current.trim());
+    let whole = fs::read(shell.path(&name)).unwrap();
+    shell.write(&name, &whole[..whole.len() - 20]);
+
+    let report = shell.damage_report("verify db");
+    assert!(report["problems"][0]["message"].as_str().unwrap().contains("ends inside a record"));
+    assert!(report["notes"][0]["file"].as_str().unwrap().ends_with(".sst"));
+    assert_eq!(shell.json("inspect db")["findings"][0]["kind"], "torn-manifest");
+    assert!(crate::text(&shell.exits(0, "probe db key00000").stderr).contains("MANIFEST"));
+
+    // A crash can tear a record that took no table with it.
+    shell.write(&name, [&whole, &whole[..10]].concat());
+    assert!(shell.json("verify db")["notes"][0]["message"].as_str().unwrap().contains("record"));
+}
+
+#[test]
+fn a_table_that_the_manifest_does_not_name_is_damage_and_rules_nothing_out() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt");
+    shell.run("load other absent.txt");
+    fs::copy(&shell.tables("other")[0], &shell.tables("db")[0]).unwrap();
+    let report = shell.damage_report("verify db");
+    assert!(report["problems"][0]["message"].as_str().unwrap().contains("MANIFEST names"));
+    assert_eq!(shell.json("probe db --keys stored.txt")["maybe"], 5000);
+}

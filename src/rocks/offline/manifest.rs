@@ -105,6 +105,28 @@ pub(crate) fn read(folder: &Path) -> Result<Manifest, Error> {
     outcome.map_err(|cause| Error::unreadable(folder, cause))
 }
 
+/// The table files that the MANIFEST does not list, and whether it is cut short. Beside a live writer,
+/// these may be tables that are being written or deleted.
+#[cfg(feature = "cli")]
+pub(crate) fn unlisted_tables(folder: &Path) -> Result<(Vec<PathBuf>, bool), Error> {
+    use std::collections::HashSet;
+
+    // Listed first, so that a table which is born in between is not among them.
+    let entries = folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
+    let mut files = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
+    let mut manifest = read(folder)?;
+    if manifest.cut_short {
+        // A live writer is soon done with its record.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        manifest = read(folder)?;
+    }
+    let tables = manifest.families.iter().flat_map(|family| family.tables.values());
+    let listed: HashSet<_> = tables.map(|table| &table.path).collect();
+    files.retain(|file| file.extension().is_some_and(|it| it == "sst") && !listed.contains(file));
+    files.sort();
+    Ok((files, manifest.cut_short))
+}
+
 fn replay(folder: &Path) -> Result<Manifest, String> {
     extern "C" fn apply(state: *mut c_void, edit: &Edit<'_>) {
         // SAFETY: `state` is the replay below, which nothing else touches during the call.
