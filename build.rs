@@ -30,6 +30,8 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
     fs::write(&unit, includes.concat())?;
 
     let rocksdb = Path::new(&env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR")?).join("rocksdb");
+    // For the tests that compile C++ of their own.
+    println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_HEADERS={}", rocksdb.join("include").display());
     let os = match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
         "linux" => "OS_LINUX",
         "macos" => "OS_MACOSX",

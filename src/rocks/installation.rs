@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::ffi::c_int;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -38,8 +38,8 @@ pub(super) struct Keepsake {
 pub(crate) struct Installation {
     this: Weak<Self>,
     upkeep: Arc<Upkeep>,
-    /// Whether any database or table writer has taken up the installed table factory.
-    in_use: AtomicBool,
+    /// The last process in which a database or table writer took up the table factory, or else 0.
+    used_in: AtomicU32,
 }
 
 impl ColumnFamilyOptions {
@@ -95,13 +95,8 @@ impl Installation {
     }
 
     fn new(upkeep: Upkeep) -> Arc<Self> {
-        let upkeep = Arc::new(upkeep);
-        if let Err(cause) = workers::enrol(&upkeep) {
-            upkeep
-                .catalog
-                .warn(format!("cannot start a thread, so no background work is done: {cause}"));
-        }
-        Arc::new_cyclic(|this| Self { this: this.clone(), upkeep, in_use: AtomicBool::new(false) })
+        let (upkeep, used_in) = (Arc::new(upkeep), AtomicU32::new(0));
+        Arc::new_cyclic(|this| Self { this: this.clone(), upkeep, used_in })
     }
 
     /// A reference for the adapter to take over.
@@ -228,13 +223,21 @@ impl Installation {
         self.catalog().tables_reopen.fetch_or(most != -1, Ordering::Relaxed);
     }
 
+    /// A forked child may open databases with its parent's options, and needs threads for those.
     pub(super) fn take_into_use(&self) -> &Arc<Catalog> {
-        self.in_use.store(true, Ordering::Relaxed);
+        let process = std::process::id();
+        let last = self.used_in.swap(process, Ordering::Relaxed);
+        if (last == 0 || (last != process && self.gate().is_none()))
+            && let Err(cause) = workers::enrol(&self.upkeep)
+        {
+            let warning = format!("cannot start a thread, so no background work is done: {cause}");
+            self.catalog().warn(warning);
+        }
         self.catalog()
     }
 
     pub(super) fn factory_dropped(&self) {
-        if !self.in_use.load(Ordering::Relaxed) {
+        if self.used_in.load(Ordering::Relaxed) == 0 {
             let warning = "the table factory that install set was replaced or dropped before any database used it. \
                            Call install after set_block_based_table_factory and optimize_for_point_lookup";
             self.catalog().warn(warning.to_owned());
@@ -271,8 +274,8 @@ impl Installation {
 
     pub(super) fn family_dropped(&self, family: &ColumnFamilyData) {
         let (id, name) = (family.facts().id, family.facts().name.text());
-        self.catalog().forget_family(id, &name);
         self.gate().inspect(|gate| gate.publisher.detach(family));
+        self.catalog().forget_family(id, &name);
         self.siblings().filter(|it| it.has_family(id)).for_each(|it| it.forget_family(id, &name));
     }
 }

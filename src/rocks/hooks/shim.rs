@@ -69,7 +69,7 @@ extern "C" fn skipstone_table_open(
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_table_release(table: Box<TableHold>) {
     // A thread that this process does not have may have held a lock when it was forked.
-    if table.catalog.is_inherited() {
+    if table.is_inherited() {
         return std::mem::forget(table);
     }
     shield((), || drop(table));
@@ -198,7 +198,7 @@ extern "C" fn skipstone_table_count_lookup(table: &TableHold, answer: Answer, fo
         (Answer::Maybe, Found::No) => Event::FalsePositive,
         (Answer::Maybe, _) => Event::Passed,
         (Answer::Audit, Found::Yes) => {
-            shield((), || table.distrust());
+            shield((), || table.catalog.distrust(table));
             Event::Unfiltered
         }
         (Answer::Absent | Answer::Audit, _) => Event::Skipped,

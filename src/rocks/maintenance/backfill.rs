@@ -24,6 +24,9 @@ const TURN: Duration = Duration::from_millis(50);
 /// After this long the tables are ranked again, so that a bad newcomer does not wait behind the rest.
 const RANKING_LIFE: Duration = Duration::from_millis(500);
 
+/// Ranking takes in every table, so a ranking also lasts this many times as long as it took.
+const REST: u32 = 200;
+
 /// A full disk may empty, and a failed read may not fail again.
 const RETRY: Duration = Duration::from_secs(60);
 
@@ -38,7 +41,7 @@ pub(super) struct Backfiller {
     /// By path, so that a table is not assessed again each time that RocksDB reopens it.
     states: HashMap<PathBuf, State>,
     cleaned: HashSet<PathBuf>,
-    /// When the last ranking was made, and of which generation of tables.
+    /// How long the last ranking stands, and of which generation of tables.
     ranked: Option<(Instant, u64)>,
     first_failure: Option<Instant>,
     unassessed: Vec<Arc<Table>>,
@@ -84,7 +87,7 @@ impl Backfiller {
             self.states.retain(|_, state| !matches!(state, State::Failed));
             return true;
         }
-        self.ranked.is_none_or(|(at, of)| at.elapsed() > RANKING_LIFE && of != catalog.generation())
+        self.ranked.is_none_or(|(at, of)| Instant::now() > at && of != catalog.generation())
     }
 
     /// Clears out, once, what was left from before the database opened.
@@ -115,8 +118,8 @@ impl Backfiller {
 
     fn rank(&mut self, upkeep: &Upkeep) {
         let catalog = &upkeep.catalog;
-        self.ranked = Some((Instant::now(), catalog.generation()));
         self.clean(catalog);
+        let (start, generation) = (Instant::now(), catalog.generation());
         let (tables, trees) = (catalog.tables(), catalog.trees());
         let open: HashSet<_> = tables.iter().map(|placed| placed.table.path.as_os_str()).collect();
         self.states.retain(|path, _| open.contains(path.as_os_str()) || path.exists());
@@ -143,6 +146,7 @@ impl Backfiller {
         }
         needy.sort_by(|a, b| a.0.total_cmp(&b.0));
         self.needy = needy.into_iter().map(|(_, table, wanted)| (table, wanted)).collect();
+        self.ranked = Some((start + RANKING_LIFE.max(REST * start.elapsed()), generation));
         lock(&upkeep.backfill).waiting = self.needy.len() as u64;
     }
 

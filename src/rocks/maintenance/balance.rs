@@ -1,13 +1,13 @@
 //! Shrinking and regrowing filters so that together they make the best use of a limit.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, MutexGuard, TryLockError, Weak};
 use std::time::{Duration, Instant};
 
 use super::roster::Roster;
 use super::upkeep::Upkeep;
 use crate::budget::fit::{Demand, fit_to_budget};
-use crate::budget::limit::{MemoryLimit, RESERVE};
+use crate::budget::limit::{Balancing, MemoryLimit, RESERVE};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sys::lock;
 use crate::rocks::tables::catalog::{Catalog, Placed};
@@ -45,40 +45,54 @@ impl MemoryLimit {
         self.balance();
     }
 
-    /// Returns how long it will be, if a balancing is called for but not due yet.
-    pub(super) fn balance_when_due(&self) -> Option<Duration> {
+    /// Balances for about as long as `turn_ends` allows. Returns how soon to call again, if need be.
+    pub(super) fn balance_when_due(&self, turn_ends: Instant) -> Option<Duration> {
         if !self.is_disturbed() {
             return None;
         }
-        let rest_until = lock(self.balancing()).rest_until;
-        let rest = rest_until.and_then(|until| until.checked_duration_since(Instant::now()));
+        let balancing = match self.balancing().try_lock() {
+            Ok(balancing) => balancing,
+            Err(TryLockError::Poisoned(balancing)) => balancing.into_inner(),
+            Err(TryLockError::WouldBlock) => return Some(LEAST_REST),
+        };
+        let now = Instant::now();
+        let rest = balancing.rest_until.and_then(|until| until.checked_duration_since(now));
         if rest.is_none() {
-            self.balance();
+            self.balance_until(balancing, Some(turn_ends));
         }
-        rest
+        rest.or(self.is_disturbed().then_some(LEAST_REST))
     }
 
     pub(crate) fn balance(&self) {
-        let mut balancing = lock(self.balancing());
+        self.balance_until(lock(self.balancing()), None);
+    }
+
+    /// Regrowing reads from disk, so what is left of it at the deadline waits for the next balancing.
+    fn balance_until(&self, mut balancing: MutexGuard<'_, Balancing>, deadline: Option<Instant>) {
         self.settle();
         let mut members = Roster::lock().members();
         members
             .retain(|it| it.catalog.config.memory_limit.as_ref().is_some_and(|its| its.is(self)));
         let start = Instant::now();
         let mut moves = self.plan(&members);
-        let rest = LEAST_REST.max(REST * start.elapsed());
+        let mut rest = LEAST_REST.max(REST * start.elapsed());
 
         // Shrinking comes first, and makes room for the rest.
         moves.sort_by_key(|it| it.to < it.from);
         let mut retired = Retired { members: &members, copies: Vec::new(), bytes: 0 };
-        for Move { catalog, table, to, .. } in moves {
+        for Move { catalog, table, from, to } in &moves {
             let old = table.filter.load_full();
-            catalog.resize(&table, to);
+            catalog.resize(table, *to);
             if old.as_ref().map(Arc::as_ptr) != table.filter.load().as_ref().map(Arc::as_ptr) {
                 balancing.untrimmed += retired.add(old);
             }
             if retired.bytes > LEAST_RETIRED.max(self.bytes() / RESERVE) {
                 retired.free();
+            }
+            if to < from && deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                self.disturb();
+                rest = LEAST_REST;
+                break;
             }
         }
         retired.free();
@@ -87,6 +101,8 @@ impl MemoryLimit {
             return_freed_memory();
         }
         balancing.rest_until = Some(Instant::now() + rest);
+        drop(balancing);
+        moves.iter().for_each(|moved| moved.table.log());
     }
 
     fn plan<'a>(&self, members: &'a [Arc<Upkeep>]) -> Vec<Move<'a>> {

@@ -1,5 +1,6 @@
 //! The work of keeping the right filters in memory.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::sidecars::SidecarWatch;
@@ -26,12 +27,12 @@ impl FilterKeeper {
             self.sidecars.look(catalog);
             self.retry(upkeep);
         }
-        while catalog.load_next() {
+        while catalog.load_next(BTreeSet::first) {
             if start.elapsed() > TURN {
                 return Some(Duration::ZERO);
             }
         }
-        catalog.config.memory_limit.as_ref()?.balance_when_due()
+        catalog.config.memory_limit.as_ref()?.balance_when_due(start + TURN)
     }
 
     fn retry(&mut self, upkeep: &Upkeep) {

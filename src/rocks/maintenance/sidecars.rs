@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::rocks::sst::sidecar::{Stamp, folder_in, remove};
-use crate::rocks::tables::catalog::{Catalog, ClosedTable};
+use crate::rocks::tables::catalog::Catalog;
 
 /// File systems round their times, so a folder that changed this recently may change again unseen.
 const TIME_GRAIN: Duration = Duration::from_secs(3);
@@ -18,7 +18,8 @@ const DELETION_WAIT: Duration = Duration::from_secs(60);
 pub(super) struct SidecarWatch {
     /// When each database's sidecar folder had last changed, once that is long enough ago to rely on.
     settled: HashMap<PathBuf, SystemTime>,
-    closed: Vec<(ClosedTable, Instant)>,
+    /// The sidecar of each table that has closed, and when it last did.
+    closed: HashMap<PathBuf, (PathBuf, Instant)>,
 }
 
 impl SidecarWatch {
@@ -47,19 +48,19 @@ impl SidecarWatch {
         if !catalog.writable.load(Ordering::Relaxed) {
             return;
         }
-        self.closed.extend(closed.into_iter().map(|table| (table, Instant::now())));
-        let is_gone =
-            |(table, _): &mut (ClosedTable, _)| matches!(table.path.try_exists(), Ok(false));
-        let dead: Vec<_> = self.closed.extract_if(.., is_gone).collect();
-        self.closed.retain(|(_, at)| at.elapsed() < DELETION_WAIT);
+        let now = Instant::now();
+        self.closed.extend(closed.into_iter().map(|(table, sidecar)| (table, (sidecar, now))));
+        let dead = self.closed.extract_if(|table, _| matches!(table.try_exists(), Ok(false)));
+        let dead = Vec::from_iter(dead.map(|(_, (sidecar, _))| sidecar));
+        self.closed.retain(|_, (_, at)| at.elapsed() < DELETION_WAIT);
         if dead.is_empty() {
             return;
         }
         // A file that was ingested twice makes two tables with one identity.
         let in_use: HashSet<_> =
             catalog.tables().iter().filter_map(|placed| placed.table.sidecar_file()).collect();
-        for (table, _) in dead.iter().filter(|(table, _)| !in_use.contains(&table.sidecar)) {
-            if let Err(cause) = remove(&table.sidecar) {
+        for sidecar in dead.iter().filter(|sidecar| !in_use.contains(*sidecar)) {
+            if let Err(cause) = remove(sidecar) {
                 catalog.warn(format!("cannot remove the sidecars of dead tables: {cause}"));
             }
         }

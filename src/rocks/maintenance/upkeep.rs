@@ -1,5 +1,6 @@
 //! What `maintenance` looks after for one installation.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -28,13 +29,13 @@ impl Upkeep {
     }
 
     /// Loads the queued filters on this thread if there are at most `few`, for at most about `time`.
-    /// Any others are left to the thread for that.
+    /// Any others are left to the thread for that, which starts at the other end.
     pub(crate) fn load_queued(&self, few: usize, time: Duration) {
         let (queued, start) = (self.catalog.queued(), Instant::now());
         if queued <= few {
             (0..queued)
                 .take_while(|_| start.elapsed() < time)
-                .for_each(|_| _ = self.catalog.load_next());
+                .for_each(|_| _ = self.catalog.load_next(BTreeSet::last));
         }
         if queued > 0 && self.catalog.queued() > 0 {
             bell::FILTERS.ring();

@@ -20,3 +20,18 @@ pub(crate) fn check_version() -> Result<(), Error> {
     let (expected, found) = (headers.bytes().text(), library.bytes().text());
     if expected == found { Ok(()) } else { Err(Error::RocksDbVersion { expected, found }) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exception_inside_the_adapter_comes_back_as_an_error() {
+        // SAFETY: these are a pointer and a length, as `Bytes` is, and Rust never reads them.
+        let endless: Bytes<'_> = unsafe { std::mem::transmute([c"".as_ptr().addr(), usize::MAX]) };
+        let mut error = Text::default();
+        // SAFETY: a C++ string throws at such a length, before it reads a byte.
+        assert!(unsafe { sk_table_open(None, endless, &mut error) }.is_null());
+        assert!(error.bytes().text().contains("string"), "{}", error.bytes().text());
+    }
+}

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::access::FileAccess;
 use super::table::{Table, TableKey};
 use crate::budget::tree::{Held, Tree};
+use crate::rocks::sys::TableIdentity;
 use crate::stats::Counts;
 
 /// The same for every table of one open column family.
@@ -26,8 +27,8 @@ pub(super) struct Slot {
     /// What it has added to its level's sum.
     pub(super) held: Held,
     pub(super) holds: usize,
-    /// Whether the gate has it, and so must hear when its filter changes.
-    pub(super) listed: bool,
+    /// What the MANIFEST says of it, if the gate has it and so must hear when its filter changes.
+    pub(super) listed: Option<TableIdentity>,
 }
 
 #[derive(Default)]
@@ -39,12 +40,6 @@ pub(super) struct Family {
     pub(super) holds: usize,
     /// The number of tables in each level, and their sum.
     levels: BTreeMap<u32, (usize, Held)>,
-}
-
-/// A table that had a sidecar when it closed.
-pub(crate) struct ClosedTable {
-    pub(crate) path: PathBuf,
-    pub(crate) sidecar: PathBuf,
 }
 
 #[derive(Default)]
@@ -60,8 +55,9 @@ pub(super) struct Books {
     pub(super) family_warnings: BTreeMap<String, String>,
     /// How many tables each directory has.
     pub(super) folders: BTreeMap<PathBuf, usize>,
-    pub(super) closed: Vec<ClosedTable>,
-    /// Tables whose filters nobody has tried to read yet.
+    /// The sidecar of each table that had one when it closed.
+    pub(super) closed: HashMap<PathBuf, PathBuf>,
+    /// Tables whose filters are to be read, or are being read.
     pub(super) queued: BTreeSet<TableKey>,
     /// Tables whose filters could not be read, or found no room.
     pub(super) waiting: BTreeSet<TableKey>,
@@ -84,7 +80,7 @@ impl Books {
         self.families.entry(family).or_default().holds += 1;
         let (key, family) = (table.key, Some(family));
         let slot =
-            Slot { table, family, level: None, held: Held::default(), holds: 0, listed: false };
+            Slot { table, family, level: None, held: Held::default(), holds: 0, listed: None };
         self.slots.insert(key, slot);
         self.generation += 1;
     }
@@ -102,8 +98,7 @@ impl Books {
             Some(tables) if *tables > 1 => *tables -= 1,
             _ => drop(self.folders.remove(folder)),
         }
-        let closed = |sidecar: PathBuf| ClosedTable { path: table.path.clone(), sidecar };
-        self.closed.extend(table.sidecar_file().map(closed));
+        self.closed.extend(table.sidecar_file().map(|sidecar| (table.path.clone(), sidecar)));
         if let (Some(label), lookups) = (label, table.lookups())
             && lookups != Counts::default()
         {

@@ -1,7 +1,7 @@
 //! The live tables of one installation. Every change to a table's filter goes through here, so that
 //! the sums, the gate and the memory limit hear of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::bell;
 use super::books::Books;
-pub(crate) use super::books::{ClosedTable, FamilyId, Label};
+pub(crate) use super::books::{FamilyId, Label};
 use super::table::{Table, TableKey};
 use crate::budget::tree::Tree;
 use crate::config::Config;
@@ -69,7 +69,15 @@ impl Catalog {
         let mut books = lock(&self.books);
         let hold = self.hold(&mut books, site, file.identity(), || Arc::new(TableSource::of(file)));
         books.name_family(site.family, &file.facts().family.text());
+        // An old MANIFEST gives only a size, so the gate may have read another file of that size.
+        let slots = books.keys_of(site.number, site.path).into_iter().map(|key| &books.slots[&key]);
+        let rivals = slots.filter(|slot| {
+            let fits = slot.listed.is_some_and(|listed| listed.admits(&file.identity()));
+            fits && slot.family == Some(site.family) && slot.table.key != hold.key
+        });
+        let rivals = Vec::from_iter(rivals.map(|slot| slot.table.clone()));
         drop(books);
+        rivals.iter().for_each(|table| self.distrust(table));
         if hold.is_worth_loading() {
             match flaw {
                 Some(reason) => hold.fail(reason),
@@ -90,7 +98,7 @@ impl Catalog {
     ) -> TableHold {
         let mut books = lock(&self.books);
         let hold = self.hold(&mut books, site, identity, || source.clone());
-        books.slots.entry(hold.key).and_modify(|slot| slot.listed = true);
+        books.slots.entry(hold.key).and_modify(|slot| slot.listed = Some(identity));
         books.place(hold.key, |_| site.level);
         if hold.is_worth_loading() {
             books.queued.insert(hold.key);
@@ -122,7 +130,7 @@ impl Catalog {
         });
         let slot = books.slots.get_mut(&key).expect("it was just found or entered");
         slot.holds += 1;
-        TableHold { table: slot.table.clone(), catalog: self.clone() }
+        TableHold { table: slot.table.clone(), catalog: self.clone(), process: std::process::id() }
     }
 
     fn reopens(&self) -> bool {
@@ -135,15 +143,19 @@ impl Catalog {
         self.note_change(table);
     }
 
-    /// Loads the next filter in the queue, and returns whether there was one.
-    pub(crate) fn load_next(&self) -> bool {
-        let mut books = lock(&self.books);
-        let Some(key) = books.queued.pop_first() else { return false };
-        let table = books.slots[&key].table.clone();
+    /// Loads the filter at one end of the queue, and returns whether there was one. It stays queued
+    /// meanwhile, so an empty queue means that no load is under way.
+    pub(crate) fn load_next(&self, end: fn(&BTreeSet<TableKey>) -> Option<&TableKey>) -> bool {
+        let books = lock(&self.books);
+        let Some(table) = end(&books.queued).map(|key| books.slots[key].table.clone()) else {
+            return false;
+        };
         drop(books);
         if table.is_worth_loading() || table.has_new_sidecar() {
-            self.load(&table);
+            table.reload(0);
         }
+        self.note_change(&table);
+        lock(&self.books).queued.remove(&table.key);
         true
     }
 
@@ -162,7 +174,14 @@ impl Catalog {
         books.waiting.iter().map(|key| books.slots[key].table.clone()).collect()
     }
 
-    /// For a balancing of the memory limit, which this therefore does not call for again.
+    /// Stops using a filter that may rule out a key which the table holds.
+    pub(crate) fn distrust(&self, table: &Table) {
+        table.distrust();
+        self.note_change(table);
+    }
+
+    /// For a balancing of the memory limit, which this therefore does not call for again. The caller
+    /// must have the table log afterwards.
     pub(crate) fn resize(&self, table: &Table, step: usize) {
         table.resize(step);
         self.record_change(table);
@@ -173,6 +192,7 @@ impl Catalog {
         if self.record_change(table) {
             bell::GATES.ring();
         }
+        table.log();
     }
 
     /// Returns whether the gate must catch up.
@@ -181,7 +201,7 @@ impl Catalog {
         books.place(table.key, |level| level);
         let mut listed_in = None;
         if let Some(slot) = books.slots.get(&table.key) {
-            listed_in = slot.family.filter(|_| slot.listed);
+            listed_in = slot.family.filter(|_| slot.listed.is_some());
             if table.is_waiting() {
                 books.waiting.insert(table.key);
             } else {
@@ -191,8 +211,6 @@ impl Catalog {
         if let Some(family) = listed_in {
             books.changed.entry(family).or_default().push(table.key.number);
         }
-        drop(books);
-        table.log();
         listed_in.is_some()
     }
 
@@ -279,7 +297,7 @@ impl Catalog {
         lock(&self.books).folders.keys().cloned().collect()
     }
 
-    pub(crate) fn take_closed(&self) -> Vec<ClosedTable> {
+    pub(crate) fn take_closed(&self) -> HashMap<PathBuf, PathBuf> {
         std::mem::take(&mut lock(&self.books).closed)
     }
 
@@ -338,6 +356,7 @@ impl Catalog {
 pub(crate) struct TableHold {
     table: Arc<Table>,
     pub(crate) catalog: Arc<Catalog>,
+    process: u32,
 }
 
 impl TableHold {
@@ -345,10 +364,9 @@ impl TableHold {
         lock(&self.catalog.books).place(self.key, |_| Some(level));
     }
 
-    /// Stops using a filter that ruled out a key which the table holds.
-    pub(crate) fn distrust(&self) {
-        self.table.distrust();
-        self.catalog.note_change(self);
+    /// Whether this process is a forked child of the one that took the hold.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
     }
 }
 

@@ -161,7 +161,6 @@ impl Table {
         self.give_up_filter();
     }
 
-    /// Stops using a filter that ruled out a key which the table holds.
     pub(super) fn distrust(&self) {
         self.contradicted.store(true, Ordering::Relaxed);
         self.give_up_filter();
@@ -215,7 +214,7 @@ impl Table {
         tracing::warn!(table = ?self.path, reason, "a table gets no sidecar");
     }
 
-    pub(super) fn log(&self) {
+    pub(crate) fn log(&self) {
         let notices = std::mem::take(&mut lock(&self.state).unlogged);
         for notice in notices {
             match notice {
