@@ -88,12 +88,6 @@ fn reopen(rounds: u32, path: &Path, lasting: &Cache) {
     lasting.clone().set_capacity(1 << 20);
 }
 
-fn our_threads() -> usize {
-    let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
-    let names = tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok());
-    names.filter(|name| name.starts_with("skipstone")).count()
-}
-
 #[test]
 fn valgrind_finds_no_bad_access_and_no_leak() {
     let Some(rounds) = trial::job() else {

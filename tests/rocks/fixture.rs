@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, DB, DBCompressionType, Options, SstFileWriter,
+    BlockBasedIndexType, BlockBasedOptions, DB, DBCompressionType, Options, SliceTransform,
+    SstFileWriter,
 };
 use skipstone::{Config, Db, GateStats};
 use tempfile::TempDir;
@@ -108,7 +109,7 @@ pub fn gated(db: &Db) -> impl Fn(&str) -> bool {
     |key| db.get(key).unwrap().is_some()
 }
 
-/// Also brings the gate up to date.
+/// This only looks, so a gate that lags goes on lagging.
 pub fn gate_stats(db: &Db) -> GateStats {
     db.stats().gate.unwrap()
 }
@@ -147,6 +148,27 @@ pub fn flush_tables(db: &DB, tables: u32, keys_each: u32) {
 pub fn uncompacted(mut options: Options) -> Options {
     options.set_disable_auto_compactions(true);
     options
+}
+
+pub fn with_prefixes(mut options: Options, len: usize) -> Options {
+    options.set_prefix_extractor(SliceTransform::create_fixed_prefix(len));
+    options
+}
+
+/// Skipstone's threads in this process.
+pub fn our_threads() -> usize {
+    let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
+    let names = tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok());
+    names.filter(|name| name.starts_with("skipstone")).count()
+}
+
+/// Flips a bit in the filter of a database's first table.
+pub fn damage_first_filter(database: &Path) {
+    let table = &table_files(database)[0];
+    let mut bytes = fs::read(table).unwrap();
+    let block = bloom_block(&bytes);
+    bytes[block.start] ^= 1;
+    fs::write(table, bytes).unwrap();
 }
 
 pub fn sidecar_files(database: &Path) -> Vec<PathBuf> {

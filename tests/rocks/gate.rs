@@ -2,11 +2,12 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::time::Duration;
 
 use rocksdb::backup::{BackupEngine, BackupEngineOptions, RestoreOptions};
 use rocksdb::checkpoint::Checkpoint;
-use rocksdb::{DB, Env, MemtableFactory, ReadOptions};
-use skipstone::{ColumnFamilyDescriptor, Db};
+use rocksdb::{ColumnFamilyTtl, DB, Env, MemtableFactory, ReadOptions};
+use skipstone::{ColumnFamilyDescriptor, Db, ReadCounts};
 
 use crate::fixture::*;
 
@@ -55,6 +56,96 @@ fn every_form_of_read_is_gated() {
     for guess in guesses {
         assert_gated(&db, 1000, |key| guess(key) && plain(&db)(key));
     }
+}
+
+#[test]
+fn reads_through_the_deref_and_through_snapshots_are_gated_and_counted_once() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    let (inner, snapshot, cf): (&DB, _, _) = (&db, db.snapshot(), db.cf_handle("default").unwrap());
+    // Neither of these changes what the snapshot sees.
+    db.delete(stored(0)).and_then(|()| db.put(absent(0), "later")).unwrap();
+    db.compact_range::<&str, &str>(None, None);
+    assert_gated(&db, 1000, |key| snapshot.get(key).unwrap().is_some());
+    assert_gated(&db, 1000, |key| {
+        snapshot.multi_get([key, &stored(1)])[0].as_ref().unwrap().is_some()
+    });
+    db.put(stored(0), "value").and_then(|()| db.delete(absent(0))).unwrap();
+
+    assert_gated(&db, 1000, plain(inner));
+    assert_gated(&db, 1000, gated(&db));
+    assert_gated(&db, 1000, |key| inner.get_pinned_cf(&cf, key).unwrap().is_some());
+    assert_gated(&db, 1000, |key| {
+        let values = inner.batched_multi_get_cf(&cf, [&stored(2), &absent(5), key], false);
+        assert_eq!(values[0].as_ref().unwrap().as_deref(), Some(&b"value"[..]));
+        values[2].as_ref().unwrap().is_some()
+    });
+    let all = |reads: ReadCounts| reads.rejected + reads.passed + reads.stood_aside;
+    let reads = gate_stats(&db).reads;
+    assert_eq!([reads.get, reads.multi_get, reads.transaction].map(all), [8000, 10_000, 0]);
+
+    assert!((0..1000).all(|index| inner.key_may_exist(stored(index))));
+    assert!((0..1000).filter(|&index| inner.key_may_exist(absent(index))).count() < 50);
+    assert!(gate_stats(&db).reads.may_exist.rejected > 950);
+}
+
+#[test]
+fn options_that_rocksdb_refuses_are_refused_through_the_deref_too() {
+    let (folder, mut stamped) = (folder(), ReadOptions::default());
+    let db = half_flushed(&folder);
+    stamped.set_timestamp([1; 8]);
+    assert!(DB::get_opt(&db, absent(1), &stamped).is_err());
+    assert!(DB::multi_get_opt(&db, [absent(1)], &stamped)[0].is_err());
+}
+
+#[test]
+fn a_ttl_database_is_gated_and_its_keys_still_expire() {
+    let (folder, second) = (folder(), Duration::from_secs(1));
+    let families = [("default", 3600 * second), ("brief", second)].map(|(name, ttl)| {
+        ColumnFamilyDescriptor::new_with_ttl(name, options(), ColumnFamilyTtl::Duration(ttl))
+    });
+    let db =
+        Db::open_cf_descriptors_with_ttl(&options(), &folder, families, second, &bloom()).unwrap();
+    let brief = db.cf_handle("brief").unwrap();
+    db.put_cf(&brief, "key", "value").unwrap();
+    flush_keys(&db, 0..1000);
+    assert_gated(&db, 1000, plain(&db));
+    assert_eq!(db.get(stored(1)).unwrap().unwrap(), b"value");
+    eventually(|| {
+        db.put_cf(&brief, "a", "").and_then(|()| db.put_cf(&brief, "z", "")).unwrap();
+        db.compact_range_cf::<&str, &str>(&brief, None, None);
+        db.get_cf(&brief, "key") == Ok(None)
+    });
+}
+
+#[test]
+fn a_secondary_is_gated_as_it_follows_its_primarys_log_and_tables() {
+    let (folder, scratch) = (folder(), folder());
+    let primary = half_flushed(&folder);
+    let db = Db::open_as_secondary(&options(), folder.path(), scratch.path(), &bloom()).unwrap();
+    assert_gated(&db, 1000, gated(&db));
+    for round in 1..4 {
+        (round * 1000..round * 1000 + 1000)
+            .for_each(|index| primary.put(stored(index), "").unwrap());
+        match round {
+            2 => primary.flush().unwrap(),
+            3 => primary.compact_range::<&str, &str>(None, None),
+            _ => {}
+        }
+        db.try_catch_up_with_primary().unwrap();
+        assert_gated(&db, round * 1000 + 1000, plain(&db));
+    }
+}
+
+#[test]
+fn a_change_that_rocksdb_sends_no_event_for_is_caught_up_with() {
+    let folder = folder();
+    let db = Db::open(&uncompacted(options()), &folder, &bloom()).unwrap();
+    flush_tables(&db, 2, 1000);
+    db.compact_range(Some(stored(0)), Some(stored(10)));
+    db.delete_file_in_range("", "z").unwrap();
+    assert_eq!(db.get(stored(5)), Ok(None));
+    eventually(|| !db.keys_may_exist(&[stored(5)])[0] && db.stats().total.tables == 1);
 }
 
 #[test]
@@ -170,18 +261,18 @@ fn column_families_come_and_go_while_open() {
 
 #[test]
 #[cfg(feature = "multi-threaded-cf")]
-fn column_families_made_or_dropped_through_the_deref_lose_no_key() {
+fn column_families_made_or_dropped_through_the_deref_are_gated() {
     let folder = folder();
-    let db = Db::open_cf(&options(), &folder, ["gated"], &bloom()).unwrap();
-    DB::create_cf(&db, "ungated", &options()).unwrap();
-    for name in ["gated", "ungated"] {
+    let db = Db::open_cf(&options(), &folder, ["opened"], &bloom()).unwrap();
+    DB::create_cf(&db, "created", &options()).unwrap();
+    for name in ["opened", "created"] {
         let family = db.cf_handle(name).unwrap();
         (0..100).for_each(|index| db.put_cf(&family, stored(index), "").unwrap());
         db.flush_cf(&family).unwrap();
         DB::drop_cf(&db, name).unwrap();
-        check_keys(100, |key| db.get_cf(&family, key).unwrap().is_some());
+        assert_gated(&db, 100, |key| db.get_cf(&family, key).unwrap().is_some());
     }
-    assert_eq!(gate_stats(&db).stood_aside.ungated_column_family, 200);
+    assert!(db.stats().column_families.is_empty());
 }
 
 #[test]

@@ -95,10 +95,7 @@ fn damage_is_a_tracing_warning_that_names_the_file() {
     assert_eq!(fs::read_to_string(&log).unwrap(), "");
 
     let table = &table_files(folder.path())[0];
-    let mut bytes = fs::read(table).unwrap();
-    let block = bloom_block(&bytes);
-    bytes[block.start] ^= 1;
-    fs::write(table, bytes).unwrap();
+    damage_first_filter(folder.path());
     skipstone::Backfill::new(&bloom()).run(&folder).unwrap();
     let sidecar = &sidecar_files(folder.path())[0];
     fs::write(sidecar, "cut short").unwrap();

@@ -1,6 +1,8 @@
-//! The same random operations, under random configurations, must give plain RocksDB's answers.
+//! The same random operations, under random configurations, must give the answers of plain RocksDB
+//! that is run with the same options.
 
 mod operations;
+mod scans;
 mod setup;
 
 use std::fs;
@@ -11,10 +13,14 @@ use rocksdb::{
     DB, DBCompactionStyle, IteratorMode, OptimisticTransactionDB, ReadOptions, TransactionDB,
     TransactionDBOptions,
 };
-use skipstone::{Backfill, ColumnFamilyDescriptor, Db, Stats, Unusable, install};
+use skipstone::{
+    Backfill, ColumnFamilyDescriptor, Db, OptimisticTransactionDb, Stats, TransactionDb, Unusable,
+    install,
+};
 
 use self::operations::{Driver, Subject};
-use self::setup::{FAMILIES, Setup, random_bytes, random_setting, with_merges};
+use self::scans::Cursors;
+use self::setup::{FAMILIES, Setup, random_bytes, random_setting};
 use crate::fixture::*;
 use crate::trial;
 
@@ -25,6 +31,8 @@ enum Engine {
     Stock,
     Pessimistic,
     Optimistic,
+    GatedPessimistic,
+    GatedOptimistic,
 }
 
 /// Proof that the answers which agreed came through the filters.
@@ -34,6 +42,8 @@ struct Tally {
     writes: u64,
     reads: u64,
     rejected_by_gate: u64,
+    rejected_in_transactions: u64,
+    seeks_rejected: u64,
     reads_skipped: u64,
     seeks_skipped: u64,
     sidecars_in_use: u64,
@@ -45,6 +55,8 @@ impl Tally {
         let gate = stats.gate.unwrap_or_default();
         assert_eq!(gate.mismatches, 0);
         self.rejected_by_gate += gate.rejected;
+        self.rejected_in_transactions += gate.reads.transaction.rejected;
+        self.seeks_rejected += gate.reads.prefix_seek.rejected;
         self.reads_skipped += stats.total.reads_skipped;
         self.seeks_skipped += stats.total.prefix_seeks_skipped;
         for table in stats.tables() {
@@ -60,7 +72,7 @@ impl Tally {
     }
 }
 
-/// One database, through all of its reopenings.
+/// One opening of a database.
 struct Life<'a> {
     driver: Driver<'a>,
     path: PathBuf,
@@ -75,7 +87,7 @@ impl Life<'_> {
 
     fn open_and_work(&mut self, engine: Engine, mut setup: Setup, tally: &mut Tally) {
         let mut installed = Vec::new();
-        if !matches!(engine, Engine::Gated | Engine::Stock) {
+        if matches!(engine, Engine::Shim | Engine::Pessimistic | Engine::Optimistic) {
             for (_, options) in &mut setup.families {
                 installed.push(install(options, &setup.config).unwrap());
             }
@@ -90,11 +102,23 @@ impl Life<'_> {
                 }
             };
         }
+        let ours = setup.families.clone().map(|(name, it)| ColumnFamilyDescriptor::new(name, it));
+        let (locks, config) = (TransactionDBOptions::default(), &setup.config);
         match engine {
+            Engine::GatedPessimistic => {
+                let db = TransactionDb::open_cf_descriptors(options, &locks, path, ours, config)
+                    .unwrap();
+                transact!(db);
+                tally.add(&db.stats());
+            }
+            Engine::GatedOptimistic => {
+                let db = OptimisticTransactionDb::open_cf_descriptors(options, path, ours, config)
+                    .unwrap();
+                transact!(db);
+                tally.add(&db.stats());
+            }
             Engine::Gated => {
-                let families =
-                    setup.families.clone().map(|(name, it)| ColumnFamilyDescriptor::new(name, it));
-                let db = Db::open_cf_descriptors(options, path, families, &setup.config).unwrap();
+                let db = Db::open_cf_descriptors(options, path, ours, config).unwrap();
                 self.work(&db, &setup, |enabled| db.set_gate_enabled(enabled));
                 tally.add(&db.stats());
             }
@@ -104,7 +128,6 @@ impl Life<'_> {
                 count();
             }
             Engine::Pessimistic => {
-                let locks = TransactionDBOptions::default();
                 let db: TransactionDB =
                     TransactionDB::open_cf_descriptors(options, &locks, path, families).unwrap();
                 transact!(db);
@@ -128,18 +151,26 @@ impl Life<'_> {
             then
         });
         let reshape_one_in = 100 << self.driver.rng.u32(0..4);
+        let mut lasting = Cursors::random(&mut self.driver, db, setup, snapshots.each_ref());
         for _ in 0..self.steps {
             self.driver.write(db);
             if self.driver.rng.u32(0..reshape_one_in) == 0 {
                 self.driver.reshape(db);
             }
-            let family = self.driver.rng.usize(0..3);
-            match (self.driver.rng.u32(0..2000), setup.prefixes[family]) {
-                (0, _) => self.backfill(),
-                (1..4, _) => setup.limit.set(random_bytes(&mut self.driver.rng)),
-                (4..8, _) => set_gate(self.driver.rng.u8(0..8) > 0),
-                (8..300, Some(len)) => self.driver.scan_prefix(db, FAMILIES[family], len),
-                (300..600, _) => self.driver.look_up(subject, then.each_ref()),
+            match self.driver.rng.u32(0..2000) {
+                0 => self.backfill(),
+                1..4 => setup.limit.set(random_bytes(&mut self.driver.rng)),
+                4..8 => set_gate(self.driver.rng.u8(0..8) > 0),
+                8..12 => {
+                    lasting = Cursors::random(&mut self.driver, db, setup, snapshots.each_ref())
+                }
+                12..20 => lasting.refresh(),
+                20..200 => lasting.scan(&mut self.driver),
+                200..800 => {
+                    Cursors::random(&mut self.driver, db, setup, snapshots.each_ref())
+                        .scan(&mut self.driver);
+                }
+                800..1100 => self.driver.look_up(subject, then.each_ref()),
                 _ => self.driver.look_up(subject, [&now; 2]),
             }
         }
@@ -153,32 +184,36 @@ impl Life<'_> {
 
 fn live(seed: u64, style: DBCompactionStyle, tally: &mut Tally) {
     use Engine::*;
-    let (folder, mut plain) = (folder(), with_merges(options()));
-    plain.set_write_buffer_size(256 << 10);
-    let families = FAMILIES.map(|name| (name, plain.clone()));
-    let oracle = &DB::open_cf_with_opts(&plain, folder.path().join("oracle"), families).unwrap();
-    let mut rng = Rng::with_seed(seed);
-    let driver = Driver { rng: rng.fork(), oracle, scratch: folder.path(), writes: 0, reads: 0 };
-    let mut life = Life { driver, path: folder.path().join("subject"), steps: 0 };
-    let mut engines = [Gated, Gated, Gated, Gated, Shim, Shim, Stock, Pessimistic, Optimistic];
+    let (folder, mut rng) = (folder(), Rng::with_seed(seed));
+    let mut engines = vec![Gated, Gated, Gated, Gated, Shim, Shim, Stock];
+    engines.extend([Pessimistic, Optimistic, GatedPessimistic, GatedOptimistic]);
     rng.shuffle(&mut engines);
     for engine in engines {
-        life.steps = rng.u32(500..trial::length(1500, 10_000));
-        life.open_and_work(engine, Setup::random(&mut rng, style), tally);
+        // The same draw is made twice, so that the two share no block cache.
+        let [theirs, ours] =
+            [rng.u64(..); 2].map(|draw| Setup::random(&mut Rng::with_seed(draw), style));
+        let (options, path) = (theirs.database_options(), folder.path().join("oracle"));
+        let oracle = &DB::open_cf_descriptors(options, path, theirs.descriptors()).unwrap();
+        let (scratch, range_deletes) = (folder.path(), seed % 2 == 1);
+        let driver =
+            Driver { rng: rng.fork(), oracle, scratch, range_deletes, writes: 0, reads: 0 };
+        let steps = rng.u32(500..trial::length(1500, 10_000));
+        let mut life = Life { driver, path: folder.path().join("subject"), steps };
+        life.open_and_work(engine, ours, tally);
         match rng.u8(0..6) {
             0 => _ = fs::remove_dir_all(life.path.join("skipstone")),
             1..4 => life.backfill(),
             _ => {}
         }
         tally.opens += 1;
+        tally.writes += life.driver.writes;
+        tally.reads += life.driver.reads;
     }
-    tally.writes += life.driver.writes;
-    tally.reads += life.driver.reads;
 }
 
 fn agrees(style: DBCompactionStyle) {
     let (mut tally, mut seed) = (Tally::default(), trial::seed() + (style as u64) * 1_000_000);
-    while tally.writes + tally.reads < trial::length(200_000, 50_000_000) {
+    while tally.writes + tally.reads < trial::length(300_000, 50_000_000) {
         println!("{style:?}, seed {seed}");
         live(seed, style, &mut tally);
         seed += 1;
@@ -187,6 +222,7 @@ fn agrees(style: DBCompactionStyle) {
     assert!(
         tally.rejected_by_gate > 2000 && tally.reads_skipped > 20_000 && tally.seeks_skipped > 0
     );
+    assert!(tally.rejected_in_transactions > 100 && tally.seeks_rejected > 10);
     assert!(tally.sidecars_in_use > 0 && tally.tables_short_of_room > 0);
 }
 

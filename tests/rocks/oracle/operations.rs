@@ -3,15 +3,13 @@
 use std::path::Path;
 
 use fastrand::Rng;
-use rocksdb::{
-    AsColumnFamilyRef, DB, Direction, IteratorMode, ReadOptions, Transaction, WriteBatch,
-};
+use rocksdb::{AsColumnFamilyRef, DB, ReadOptions, Transaction, WriteBatch};
 use skipstone::Db;
 
 use super::setup::{FAMILIES, random_setting};
 use crate::fixture::*;
 
-const KEYS: u32 = 20_000;
+pub const KEYS: u32 = 20_000;
 
 pub type Values = Vec<Result<Option<Vec<u8>>, rocksdb::Error>>;
 
@@ -47,6 +45,7 @@ pub struct Driver<'a> {
     pub rng: Rng,
     pub oracle: &'a DB,
     pub scratch: &'a Path,
+    pub range_deletes: bool,
     pub writes: u64,
     /// Keys looked up, and prefix scans.
     pub reads: u64,
@@ -64,7 +63,10 @@ impl Driver<'_> {
     }
 
     pub fn write(&mut self, subject: &DB) {
-        let (name, index) = (self.rng.choice(FAMILIES).unwrap(), self.rng.u32(0..KEYS));
+        // A few keys get many versions.
+        let index =
+            if self.rng.u8(0..8) == 0 { self.rng.u32(0..8) * 50 } else { self.rng.u32(0..KEYS) };
+        let name = self.rng.choice(FAMILIES).unwrap();
         let (key, value, kind) = (stored(index), self.some_value(), self.rng.u32(0..1000));
         let (other, end) = (stored(self.rng.u32(0..KEYS)), stored(index + self.rng.u32(1..200)));
         for db in [subject, self.oracle] {
@@ -76,7 +78,7 @@ impl Driver<'_> {
                 _ => {
                     let mut batch = WriteBatch::default();
                     batch.put_cf(&family, &key, &value);
-                    if kind >= 995 {
+                    if kind >= 995 && self.range_deletes {
                         batch.delete_range_cf(&family, &key, &end);
                     }
                     batch.put(&other, &value);
@@ -110,21 +112,12 @@ impl Driver<'_> {
 
     pub fn look_up(&mut self, subject: &impl Subject, [ours, theirs]: [&ReadOptions; 2]) {
         let (name, keys) = (self.rng.choice(FAMILIES).unwrap(), self.some_keys());
-        let found = subject.read(self.rng.u8(0..3), name, &keys, ours);
+        let way = self.rng.u8(0..3);
+        let found = match self.rng.bool() {
+            true => subject.read(way, name, &keys, ours),
+            false => subject.inner().read(way, name, &keys, ours),
+        };
         assert_eq!(found, self.oracle.read(0, name, &keys, theirs), "{keys:?} in {name}");
-    }
-
-    pub fn scan_prefix(&mut self, subject: &DB, name: &str, len: usize) {
-        let start = stored(self.rng.u32(0..KEYS));
-        let [ours, theirs] = [subject, self.oracle].map(|db| {
-            let mut within = ReadOptions::default();
-            within.set_prefix_same_as_start(true);
-            within.set_iterate_upper_bound(format!("{}~", &start[..len]));
-            let from = IteratorMode::From(start.as_bytes(), Direction::Forward);
-            Vec::from_iter(db.iterator_cf_opt(&db.cf_handle(name).unwrap(), within, from).take(5))
-        });
-        assert_eq!(ours, theirs, "from {start} in {name}");
-        self.reads += 1;
     }
 
     /// Reads and writes in one transaction, which is then committed or rolled back.
@@ -153,10 +146,13 @@ impl Driver<'_> {
             .unwrap();
             self.writes += 1;
         }
+        let changed = &keys[self.rng.usize(0..keys.len().min(3))];
+        let own = txn.get_cf(&ours, changed).unwrap();
         if self.rng.u8(0..5) == 0 {
             txn.rollback().unwrap();
         } else {
             txn.commit().and_then(|()| self.oracle.write(batch)).unwrap();
+            assert_eq!(own, self.oracle.get_cf(&theirs, changed).unwrap(), "its own write");
         }
     }
 }

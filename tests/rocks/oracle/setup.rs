@@ -26,12 +26,16 @@ pub struct Setup {
     pub limit: MemoryLimit,
     /// The length of the prefixes in each column family that has them.
     pub prefixes: [Option<usize>; 3],
+    /// Whether each has a filter policy of the user's own.
+    pub policies: [bool; 3],
 }
 
 impl Setup {
     pub fn random(rng: &mut Rng, style: DBCompactionStyle) -> Self {
-        let prefixes = [(); 3].map(|()| (rng.u8(0..3) == 0).then(|| rng.usize(8..11)));
-        let families = [0, 1, 2].map(|n| (FAMILIES[n], random_options(rng, style, prefixes[n])));
+        let prefixes = [(); 3].map(|()| (rng.u8(0..3) > 0).then(|| rng.usize(8..12)));
+        let policies = [(); 3].map(|()| rng.bool());
+        let families =
+            [0, 1, 2].map(|n| (FAMILIES[n], random_options(rng, style, prefixes[n], policies[n])));
         let limit = [MemoryLimit::new, MemoryLimit::charged_to_block_cache][rng.usize(0..2)];
         let limit = limit(random_bytes(rng));
         let mut config = random_setting(rng)
@@ -40,7 +44,7 @@ impl Setup {
         if rng.bool() {
             config = config.memory_limit(&limit);
         }
-        Self { families, config, limit, prefixes }
+        Self { families, config, limit, prefixes, policies }
     }
 
     pub fn database_options(&self) -> &Options {
@@ -62,7 +66,7 @@ pub fn random_bytes(rng: &mut Rng) -> usize {
     rng.usize(0..400_000) >> rng.u32(0..8)
 }
 
-pub fn with_merges(mut options: Options) -> Options {
+fn with_merges(mut options: Options) -> Options {
     options.set_merge_operator_associative(
         "append",
         |_: &[u8], old: Option<&[u8]>, new: &MergeOperands| {
@@ -72,16 +76,21 @@ pub fn with_merges(mut options: Options) -> Options {
     options
 }
 
-fn random_options(rng: &mut Rng, style: DBCompactionStyle, prefix: Option<usize>) -> Options {
+fn random_options(
+    rng: &mut Rng,
+    style: DBCompactionStyle,
+    prefix: Option<usize>,
+    policy: bool,
+) -> Options {
     let mut options = with_merges(options_with(|table| {
         if rng.bool() {
             partitioned(table);
         }
         // Stock RocksDB writes these. Skipstone replaces the policy.
-        match rng.u8(0..3) {
-            0 => table.set_bloom_filter(10.0, false),
-            1 => table.set_ribbon_filter(10.0),
-            _ => {}
+        match (policy, rng.bool()) {
+            (true, true) => table.set_bloom_filter(10.0, false),
+            (true, false) => table.set_ribbon_filter(10.0),
+            (false, _) => {}
         }
         table.set_format_version(rng.i32(4..=7));
         table.set_whole_key_filtering(prefix.is_none() || rng.bool());
@@ -92,6 +101,8 @@ fn random_options(rng: &mut Rng, style: DBCompactionStyle, prefix: Option<usize>
         options.set_prefix_extractor(SliceTransform::create_fixed_prefix(len));
     }
     options.set_compaction_style(style);
+    // A low limit has iterators seek again of their own accord.
+    options.set_max_sequential_skip_in_iterations(rng.u64(1..9));
     options.set_optimize_filters_for_hits(rng.u8(0..8) == 0);
     options.set_max_open_files(if rng.bool() { -1 } else { 20 });
     options.set_write_buffer_size(64 << 10);
