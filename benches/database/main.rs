@@ -2,10 +2,14 @@
 //! The databases stay in `target/tmp/databases` for the next run, and `writes` makes them afresh.
 
 mod backfill;
+mod child;
 mod concurrency;
+mod footprint;
 mod lookups;
 mod memory;
+mod paths;
 mod plot;
+mod scale;
 mod store;
 #[path = "../timing/mod.rs"]
 mod timing;
@@ -15,8 +19,13 @@ use store::{Contender, Filtering, STANDARD, Workload, gate, stock};
 use timing::{Rounds, time, wanted};
 
 fn main() {
-    if let Some(request) = std::env::var_os(memory::CHILD) {
-        return memory::report_own_memory(request.to_str().unwrap());
+    if let Some(job) = child::job() {
+        return match Vec::from_iter(job.iter().map(String::as_str))[..] {
+            ["limit", first, later, path] => memory::report_own_memory(first, later, path.as_ref()),
+            ["footprint", shape, engine] => footprint::report_own_footprint(shape, engine),
+            ["slow", engine, folder] => scale::report_own_delays(engine, folder.as_ref()),
+            _ => panic!("there is no job {job:?}"),
+        };
     }
     let again = Contender { note: "again", ..stock() };
     let shim: Contender = Filtering::Shim("bloom:10".parse().unwrap()).into();
@@ -38,6 +47,15 @@ fn main() {
         lookups::speed(STANDARD, &all, 200_000);
         lookups::other_reads(STANDARD, &all);
     });
+    let pair = [stock(), gate("auto:10")];
+    section("paths", true, &|| paths::lookups_and_scans(&pair));
+    section("transactions", true, &|| paths::transactions(&pair));
+    section("prefixes", true, &|| paths::prefix_seeks(&pair));
+    section("memtables", true, &|| footprint::memtables(&pair));
+    section("footprint", true, &footprint::peaks);
+    section("tables", true, &scale::many_tables);
+    section("set-limit", true, &scale::changing_the_limit);
+    section("slow-disk", true, &scale::slow_disk);
     section("costs", true, &|| {
         lookups::costs(STANDARD, &[&[Filtering::None.into()][..], &with_stock].concat());
     });

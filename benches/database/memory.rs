@@ -1,17 +1,14 @@
 //! Filter memory: under a limit, beside the best that stock RocksDB does in it, and while building.
 
 use std::path::Path;
-use std::process::Command;
 
 use rocksdb::{Options, SstFileWriter};
 use skipstone::{Config, MemoryLimit};
 
+use crate::child;
 use crate::lookups::speed;
 use crate::store::{Contender, Filtering, STANDARD, scratch_root, stock};
 use crate::timing::{absent_keys, process_memory};
-
-/// Set in a process that only opens a database, and reports its own memory.
-pub const CHILD: &str = "SKIPSTONE_BENCH_LIMIT";
 
 /// Half of 10 bits for each key.
 const HALF: usize = STANDARD.keys as usize * 10 / 8 / 2;
@@ -50,20 +47,16 @@ pub fn real_memory() {
     );
     let mut baseline = None;
     for (first, later) in [(0, 0), (HALF, HALF), (4 * HALF, 4 * HALF), (4 * HALF, HALF)] {
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child.env(CHILD, format!("{first} {later} {}", copy.path().display()));
-        let report = String::from_utf8(child.output().unwrap().stdout).unwrap();
-        let (counted, real) = report.trim().split_once(' ').unwrap();
-        let real: f64 = real.parse().unwrap();
+        let job = ["limit", &first.to_string(), &later.to_string(), copy.path().to_str().unwrap()];
+        let [counted, real] = child::run(&[], &job);
         println!("| {first} | {later} | {counted} | {} |", real - *baseline.get_or_insert(real));
     }
 }
 
-pub fn report_own_memory(request: &str) {
-    let [first, later, path] = request.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!() };
+pub fn report_own_memory(first: &str, later: &str, path: &Path) {
     let limit = MemoryLimit::new(first.parse().unwrap());
     let contender = Contender { cache_bytes: 0, ..limited("auto:10", &limit) };
-    let store = contender.open_at(contender.options(STANDARD), Path::new(path));
+    let store = contender.open_at(contender.options(STANDARD), path);
     limit.set(later.parse().unwrap());
     assert_eq!(store.get(&absent_keys(2000)), 0);
     println!("{} {}", limit.used(), process_memory("RssAnon"));

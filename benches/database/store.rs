@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapOptions};
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options, SliceTransform,
     WaitForCompactOptions, WriteBatch,
 };
-use skipstone::{Config, Db, Filters, Stats};
+use skipstone::{ColumnFamilyDescriptor, Config, Db, Filters, Stats};
 use tempfile::TempDir;
 
 use crate::timing::{Key, Rounds, interleave, key, time};
@@ -24,6 +24,7 @@ pub struct Workload {
     /// The size of a memtable and of a table. A level's base is four times that.
     pub table_bytes: usize,
     pub compression: DBCompressionType,
+    pub prefix_len: Option<usize>,
 }
 
 pub const STANDARD: Workload = Workload {
@@ -32,6 +33,7 @@ pub const STANDARD: Workload = Workload {
     flush_every: 80_000,
     table_bytes: 16 << 20,
     compression: DBCompressionType::None,
+    prefix_len: None,
 };
 
 #[derive(Clone)]
@@ -98,9 +100,10 @@ impl Contender {
             Filtering::Ribbon(bits) => format!("ribbon:{bits}"),
             Filtering::Shim(config) | Filtering::Gate(config) => config.to_string(),
         };
-        let Workload { keys, compression, .. } = workload;
+        let Workload { keys, compression, prefix_len, .. } = workload;
         let form = if self.partitioned { "partitioned" } else { "whole" };
-        scratch_root().join(format!("{keys}-{compression:?}-{filter}-{form}"))
+        let prefix = prefix_len.unwrap_or(0);
+        scratch_root().join(format!("{keys}-{compression:?}-{prefix}-{filter}-{form}"))
     }
 
     /// Each call makes a fresh block cache.
@@ -126,15 +129,27 @@ impl Contender {
         options.set_max_open_files(self.max_open_files);
         options.set_use_direct_reads(self.direct_io);
         options.set_block_based_table_factory(&table);
+        if let Some(len) = workload.prefix_len {
+            options.set_prefix_extractor(SliceTransform::create_fixed_prefix(len));
+        }
         options
     }
 
-    pub fn open_at(&self, mut options: Options, path: &Path) -> Store {
+    pub fn open_at(&self, options: Options, path: &Path) -> Store {
+        self.open_families(options, path, &[])
+    }
+
+    pub fn open_families(&self, mut options: Options, path: &Path, others: &[&str]) -> Store {
+        let names = || ["default"].iter().chain(others).copied();
         let plain = |options: &Options| {
-            DB::open_cf_with_opts(options, path, [("default", options.clone())]).unwrap()
+            let families = names().map(|name| (name, options.clone()));
+            DB::open_cf_with_opts(options, path, families).unwrap()
         };
         let engine = match &self.filtering {
-            Filtering::Gate(config) => Engine::Gated(Db::open(&options, path, config).unwrap()),
+            Filtering::Gate(config) => {
+                let all = names().map(|name| ColumnFamilyDescriptor::new(name, options.clone()));
+                Engine::Gated(Db::open_cf_descriptors(&options, path, all, config).unwrap())
+            }
             Filtering::Shim(config) => {
                 let filters = skipstone::install(&mut options, config).unwrap();
                 Engine::Plain(plain(&options), Some(filters))

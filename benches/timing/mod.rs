@@ -26,6 +26,13 @@ pub fn time(items: usize, work: impl FnOnce()) -> f64 {
     start.elapsed().as_nanos() as f64 / items as f64
 }
 
+/// Nanoseconds of CPU, on all of the process's threads, for each of `items`.
+pub fn cpu_time(items: usize, work: impl FnOnce()) -> f64 {
+    let start = cpu_time::ProcessTime::now();
+    work();
+    start.elapsed().as_nanos() as f64 / items as f64
+}
+
 /// One contender's result in each round.
 #[derive(Clone, Default)]
 pub struct Rounds(pub Vec<f64>);
