@@ -106,7 +106,7 @@ impl Config {
 
     /// Has the gate recheck one of every `one_in` keys that it rejects against RocksDB. If RocksDB
     /// has the key, the caller gets it, the gate switches itself off, and the statistics say so.
-    /// Zero, the default, rechecks none.
+    /// Zero, the default, rechecks none. Seeks and `key_may_exist` are never rechecked.
     #[must_use]
     pub fn audit(self, one_in: u32) -> Self {
         Self { audit_one_in: one_in, ..self }

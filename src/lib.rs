@@ -5,7 +5,7 @@
 //! - [`Filter`] and [`FilterBuilder`] are the checksummed filter itself. They are pure Rust, and
 //!   all that remains with no default features.
 //! - `install` puts one in every table that RocksDB writes, and asks it before the disk.
-//! - `Db` does that too, and asks the filters before RocksDB is entered at all.
+//! - `Db` does that too, and asks the filters before RocksDB searches anything.
 //!
 //! A [`Config`] sets up each of them. `SlateFilters` puts the same filters in SlateDB.
 //!

@@ -99,7 +99,8 @@ pub fn report_own_footprint(shape: &str, engine: &str) {
         let config: Config = "auto:10".parse().unwrap();
         take_shape!(shape, |options, path, names| {
             let families = each(options, names).into_iter();
-            let families = families.map(|(name, own)| skipstone::ColumnFamilyDescriptor::new(name, own));
+            let families =
+                families.map(|(name, own)| skipstone::ColumnFamilyDescriptor::new(name, own));
             Db::open_cf_descriptors(options, path, families, &config).unwrap()
         });
     }

@@ -61,7 +61,10 @@ pub fn prefix_seeks(contenders: &[Contender]) {
     let (absent, present) = (absent_keys(ROUNDS * 50_000), present_keys(workload, ROUNDS * 10_000));
     let columns = [
         ("absent prefix", race(&stores, &absent, |store, keys| assert_eq!(rows(store, keys), 0))),
-        ("present", race(&stores, &present, |store, keys| assert!(rows(store, keys) >= keys.len()))),
+        (
+            "present",
+            race(&stores, &present, |store, keys| assert!(rows(store, keys) >= keys.len())),
+        ),
     ];
     print_races(contenders, &columns);
 }
@@ -103,7 +106,8 @@ fn race_transactions<D>(contenders: &[Contender], dbs: [&D; 2], begin: fn(&D) ->
             transaction.commit().unwrap();
         }
     };
-    let (absent, present) = (absent_keys(ROUNDS * 200_000), present_keys(STANDARD, ROUNDS * 20_000));
+    let (absent, present) =
+        (absent_keys(ROUNDS * 200_000), present_keys(STANDARD, ROUNDS * 20_000));
     let new = Vec::from_iter((STANDARD.keys..).map(key).take(ROUNDS * 6000));
     let columns = [
         ("absent", race(&dbs, &absent, |db, keys| assert_eq!(read(db, keys), 0))),

@@ -110,7 +110,9 @@ fn flush_steadily(store: &Store, flushes: u64, round: usize) {
     for turn in 0..flushes {
         let first = STANDARD.keys + (100 * round as u64 + turn) * TABLE_KEYS;
         let spent = time(1, || flush(store.inner(), &keys(first, TABLE_KEYS)));
-        thread::sleep(Duration::from_millis(100).saturating_sub(Duration::from_nanos(spent as u64)));
+        thread::sleep(
+            Duration::from_millis(100).saturating_sub(Duration::from_nanos(spent as u64)),
+        );
     }
 }
 

@@ -8,7 +8,7 @@ use super::output::Output;
 use super::target::Target;
 use crate::format::file::write_atomically;
 use crate::inspect::html::Page;
-use crate::inspect::model::{FilterReport, Report, Source, Sum, TableReport};
+use crate::inspect::model::{FilterReport, Finding, Report, Source, Sum, TableReport};
 use crate::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one
@@ -34,7 +34,8 @@ impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let target = self.target.open()?;
         let report = self.target.scan("reading filters", |scan| Report::of(&target, scan))?;
-        out.found_damage = report.tables.iter().any(TableReport::is_damaged);
+        out.found_damage = report.tables.iter().any(TableReport::is_damaged)
+            || report.findings.iter().any(|finding| finding.kind == Finding::TORN_MANIFEST);
         if let Some(path) = &self.html {
             let page = Page { title: &shown(&self.target.path), report: &report }.to_string();
             write_atomically(path, &[page.as_bytes()])

@@ -112,6 +112,11 @@ pub(crate) struct Finding {
     pub(crate) files: Vec<String>,
 }
 
+impl Finding {
+    /// The one kind that is damage to no table in particular.
+    pub(crate) const TORN_MANIFEST: &str = "torn-manifest";
+}
+
 impl TableReport {
     /// The share of absent keys in the table's range that make a lookup read it.
     pub(crate) fn pass_rate(&self) -> f64 {

@@ -27,7 +27,7 @@ impl TableStore for RocksStore {
     fn findings(&self, scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
         let torn = self.listing_flaws(scan.folder).into_iter().filter(|flaw| flaw.is_damage);
         let torn = torn.map(|ListingFlaw { file, message, .. }| Finding {
-            kind: "torn-manifest",
+            kind: Finding::TORN_MANIFEST,
             message: format!("The database may be missing tables, as {message}."),
             remedy: "Copy the directory before RocksDB deletes them, and restore the MANIFEST or run `ldb repair`.",
             files: vec![file.display().to_string()],

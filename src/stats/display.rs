@@ -47,8 +47,11 @@ impl fmt::Display for Stats {
                     )?;
                 }
             }
-            let (iterators, calls) = (gate.ungated_iterators, gate.ungated_calls.join("; "));
-            writeln!(f, "  not gated: {iterators} iterators that keep to no prefix; {calls}")?;
+            let (scans, calls) = (gate.ungated_scans, gate.ungated_calls.join("; "));
+            writeln!(
+                f,
+                "  not gated: {scans} scans that are tailing or keep to no prefix; {calls}"
+            )?;
         }
         if let Some(BackfillStats { waiting, built, failed, bytes_read }) = self.backfill {
             writeln!(

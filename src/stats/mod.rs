@@ -148,8 +148,9 @@ pub struct GateStats {
     pub memory_bytes: u64,
     /// The same keys and prefixes, by the kind of read.
     pub reads: GateReads,
-    /// Iterators that the gate could not serve, as their options keep them to no prefix.
-    pub ungated_iterators: u64,
+    /// Scans that the gate could not serve: iterators that are tailing or whose options keep them
+    /// to no prefix, and other iterators' seeks that keep to none.
+    pub ungated_scans: u64,
     /// The calls that never pass the gate, and so are in no count here. The tables' filters still apply.
     pub ungated_calls: &'static [&'static str],
 }

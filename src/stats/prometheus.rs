@@ -113,9 +113,9 @@ impl Page {
                 database,
                 &[
                     (
-                        "gate_ungated_iterators_total",
-                        gate.ungated_iterators,
-                        "Iterators that keep to no prefix.",
+                        "gate_ungated_scans_total",
+                        gate.ungated_scans,
+                        "Scans that are tailing or keep to no prefix.",
                     ),
                     ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
                     ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),

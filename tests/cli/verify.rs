@@ -98,7 +98,7 @@ fn a_manifest_that_is_cut_short_beside_a_table_is_damage() {
     let report = shell.damage_report("verify db");
     assert!(report["problems"][0]["message"].as_str().unwrap().contains("ends inside a record"));
     assert!(report["notes"][0]["file"].as_str().unwrap().ends_with(".sst"));
-    assert_eq!(shell.json("inspect db")["findings"][0]["kind"], "torn-manifest");
+    assert_eq!(shell.damage_report("inspect db")["findings"][0]["kind"], "torn-manifest");
     assert!(crate::text(&shell.exits(0, "probe db key00000").stderr).contains("MANIFEST"));
 
     // A crash can tear a record that took no table with it.

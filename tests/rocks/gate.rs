@@ -328,3 +328,40 @@ fn checkpoints_and_backups_carry_the_filters() {
         assert_gated(&db, 1000, gated(&db));
     }
 }
+
+#[test]
+fn a_batch_that_is_past_its_deadline_times_out_through_the_deref() {
+    let folder = folder();
+    let db = half_flushed(&folder);
+    let (cf, mut how) = (db.cf_handle("default").unwrap(), ReadOptions::default());
+    how.set_deadline(u64::MAX / 4);
+    assert_gated(&db, 1000, |key| DB::multi_get_opt(&db, [key], &how)[0] != Ok(None));
+    how.set_deadline(1);
+    let late = DB::batched_multi_get_cf_opt(&db, &cf, [&absent(1)], false, &how).remove(0);
+    assert_eq!(late.err().map(|error| error.kind()), Some(rocksdb::ErrorKind::TimedOut));
+}
+
+/// RocksDB then reads in the middle of a write, with a handle of another kind.
+#[test]
+fn merges_that_are_folded_as_they_are_written_are_read_back() {
+    let (folder, mut options) = (folder(), options());
+    options.set_merge_operator_associative("append", |_, old, operands| {
+        Some(old.into_iter().chain(operands).flatten().copied().collect())
+    });
+    options.set_max_successive_merges(2);
+    let db = Db::open(&options, &folder, &bloom()).unwrap();
+    (0..7000).for_each(|index| db.merge(stored(index / 7), "x").unwrap());
+    assert_gated(&db, 1000, |key| db.get(key).unwrap().is_some_and(|value| value == b"xxxxxxx"));
+    assert_eq!(gate_stats(&db).stood_aside, Default::default());
+}
+
+#[test]
+fn a_log_stops_a_read_only_open_just_where_it_stops_stock() {
+    let folder = folder();
+    drop(half_flushed(&folder));
+    assert!(DB::open_for_read_only(&options(), &folder, true).is_ok());
+    let db = Db::open_for_read_only(&options(), &folder, true, &bloom()).unwrap();
+    assert_gated(&db, 1000, gated(&db));
+    assert!(DB::open_cf_for_read_only(&options(), &folder, ["default"], true).is_err());
+    assert!(Db::open_cf_for_read_only(&options(), &folder, ["default"], true, &bloom()).is_err());
+}

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use rocksdb::Options;
-use skipstone::{Db, Unusable, install};
+use skipstone::{Db, install};
 
 use crate::fixture::*;
 use crate::trial;
@@ -63,8 +63,5 @@ fn a_panic_inside_a_hook_stops_at_the_boundary_and_loses_no_key() {
     check_keys(2000, plain(&db));
     let stats = filters.stats();
     assert!(PANICS.load(Ordering::Relaxed) > 0 && stats.total.reads_skipped > 900);
-    assert!(
-        stats.tables().any(|table| matches!(table.unusable, Some(Unusable::Damaged(_)))),
-        "{stats}"
-    );
+    assert_eq!(stats.total.tables, 1, "the other table is read with no filter");
 }

@@ -125,7 +125,7 @@ fn an_iterator_keeps_its_view_through_writes_and_compactions_until_it_is_refresh
 }
 
 #[test]
-fn a_tailing_iterator_is_gated_in_every_later_version() {
+fn a_tailing_iterator_sees_every_later_version_and_is_counted_as_ungated() {
     let (db, _folder) = rows(with_prefixes(options(), 11));
     let mut tailing = ReadOptions::default();
     tailing.set_prefix_same_as_start(true);
@@ -134,11 +134,12 @@ fn a_tailing_iterator_is_gated_in_every_later_version() {
     for rows in [ROWS + 200, ROWS + 400] {
         flush_keys(&db, rows - 200..rows - 100);
         (rows - 100..rows).for_each(|row| db.put(stored(row), "").unwrap());
-        assert_gated(&db, rows, |row| {
+        check_keys(rows, |row| {
             cursor.borrow_mut().seek(row);
             cursor.borrow().valid()
         });
     }
+    assert_eq!((gate_stats(&db).ungated_scans, gate_stats(&db).rejected), (1, 0));
 }
 
 #[test]
@@ -194,6 +195,7 @@ fn a_prefix_that_longer_keys_need_not_share_may_exist() {
 fn scans_that_keep_to_no_prefix_are_counted_as_ungated() {
     let (db, _folder) = rows(with_prefixes(options(), 11));
     assert_eq!(db.iterator(IteratorMode::Start).count(), 3 * ROWS as usize);
-    assert_eq!(gate_stats(&db).ungated_iterators, 1);
-    assert!(db.stats().to_string().contains("not gated: 1 iterators"));
+    assert_eq!(db.prefix_iterator("key").count(), 3 * ROWS as usize);
+    assert_eq!((gate_stats(&db).ungated_scans, gate_stats(&db).stood_aside.total()), (2, 0));
+    assert!(db.stats().to_string().contains("not gated: 2 scans"));
 }

@@ -90,3 +90,90 @@ fn a_bound_within_the_prefix_lets_a_seek_skip_tables() {
     };
     assert_eq!(answers(&with_prefixes(options(), 4), ten_rows_after_a_gap, blocks), [1, 0, 0]);
 }
+
+fn keys(cursor: rocksdb::DBIterator<'_>) -> Vec<String> {
+    cursor.map(|entry| String::from_utf8(entry.unwrap().0.into()).unwrap()).collect()
+}
+
+/// An extractor of RocksDB's own, where the crate's constructor gives one in a wrapper.
+fn three_byte_prefixes() -> Options {
+    uncompacted(options().get_options_from_string("prefix_extractor=fixed:3").unwrap())
+}
+
+fn one_row_flushed_and_an_earlier_one_not(db: &DB) {
+    db.put("ccc1", "").unwrap();
+    db.flush().unwrap();
+    db.put("aaa1", "").unwrap();
+}
+
+/// Such an iterator forgets a table that a seek has skipped.
+#[test]
+fn a_tailing_iterator_finds_a_row_in_a_table_that_its_last_prefix_was_not_in() {
+    let second = |db: &DB| {
+        let mut tailing = ReadOptions::default();
+        tailing.set_prefix_same_as_start(true);
+        tailing.set_tailing(true);
+        let mut cursor = db.raw_iterator_opt(tailing);
+        cursor.seek("aaa");
+        cursor.seek("ccc");
+        let found = cursor.valid();
+        cursor.seek_for_prev("bbb");
+        (found, cursor.status().unwrap_err().kind())
+    };
+    let found = answers(&three_byte_prefixes(), one_row_flushed_and_an_earlier_one_not, second);
+    assert_eq!(found, [(); 3].map(|()| (true, rocksdb::ErrorKind::NotSupported)));
+}
+
+/// RocksDB's own seek past them looks just like the user's.
+#[test]
+fn a_prefix_iterator_from_a_short_key_loses_no_row_behind_newer_versions() {
+    let scan = |db: &DB| {
+        let (snapshot, mut within) = (db.snapshot(), ReadOptions::default());
+        within.set_prefix_same_as_start(true);
+        (0..12).for_each(|_| db.put("aaa1", "").unwrap());
+        keys(snapshot.iterator_opt(IteratorMode::From(b"a", Direction::Forward), within))
+    };
+    for rows in answers(&three_byte_prefixes(), one_row_flushed_and_an_earlier_one_not, scan) {
+        assert_eq!(rows, ["aaa1", "ccc1"]);
+    }
+}
+
+/// To gather many operands RocksDB seeks forward, and then backward with the same key.
+#[test]
+fn a_backward_scan_from_a_bound_goes_on_past_a_merged_key() {
+    let mut options = three_byte_prefixes();
+    options.set_merge_operator_associative("empty", |_, _, _| Some(Vec::new()));
+    let write = |db: &DB| {
+        db.put("aaa1", "").unwrap();
+        db.flush().unwrap();
+        (0..12).for_each(|_| db.merge("ccc1", "").unwrap());
+    };
+    for mode in [IteratorMode::End, IteratorMode::From(b"ccc1", Direction::Reverse)] {
+        let scan = |db: &DB| {
+            let mut bounded = ReadOptions::default();
+            bounded.set_iterate_upper_bound("ccd");
+            keys(db.iterator_opt(mode, bounded))
+        };
+        assert_eq!(answers(&options, write, scan), [["ccc1", "aaa1"]; 3]);
+    }
+}
+
+/// The seek past them ends in the level's next table, which has seen nothing of the scan so far.
+#[test]
+fn a_prefix_iterator_from_a_short_key_loses_no_row_in_the_table_after_newer_versions() {
+    let scan = |db: &DB| {
+        let first = db.snapshot();
+        let put = |_| db.put("aaa1", "").map(|()| db.snapshot()).unwrap();
+        let _keeping_each_version = Vec::from_iter((0..12).map(put));
+        db.compact_range(Some("aaa"), Some("aab"));
+        assert!(db.live_files().unwrap().iter().map(|table| table.level).eq([6, 6]));
+        let mut within = ReadOptions::default();
+        within.set_prefix_same_as_start(true);
+        keys(first.iterator_opt(IteratorMode::From(b"a", Direction::Forward), within))
+    };
+    let write = |db: &DB| {
+        db.put("ccc1", "").unwrap();
+        db.compact_range::<&str, &str>(None, None);
+    };
+    assert_eq!(answers(&three_byte_prefixes(), write, scan), [["ccc1"]; 3]);
+}

@@ -40,6 +40,10 @@ fn side_by_side(tables: std::ops::Range<u32>) -> impl Iterator<Item = Vec<u32>> 
     tables.map(|table| Vec::from_iter(table * 10..table * 10 + 10))
 }
 
+fn is_stored(key: &str) -> bool {
+    key.ends_with(['0', '2', '4', '6', '8'])
+}
+
 fn all_loaded(db: &Db) -> bool {
     db.stats().tables().all(|table| table.kind.is_some()) && {
         let before = gate_stats(db).stood_aside.total();
@@ -61,7 +65,8 @@ fn the_index_stays_right_as_hundreds_of_tables_come_overlap_and_go() {
     let mut keys = 6150;
     for round in 0..12 {
         eventually(|| all_loaded(&db));
-        assert_gated(&db, keys, gated(&db));
+        // A read that passes would reopen every table above its key, so only the filters are asked.
+        assert_gated(&db, keys, |key| db.keys_may_exist(&[key])[0] && is_stored(key));
         assert_eq!(db.stats().total.tables, db.live_files().unwrap().len() as u64);
         let (from, tables) = (rng.u32(0..keys), rng.u32(1..40));
         if round % 3 == 2 {

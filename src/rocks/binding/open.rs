@@ -94,8 +94,11 @@ impl Db {
         P: AsRef<Path>,
         I: IntoIterator<Item = ColumnFamilyDescriptor>,
     {
+        // RocksDB ignores the flag when no column family is named, and here one always is.
+        let mut cfs = cfs.into_iter().peekable();
+        let refuse_log = error_if_log_file_exist && cfs.peek().is_some();
         let opened = Opened::open((opts, path.as_ref()), cfs, config, |opts, path, cfs| {
-            DB::open_cf_descriptors_read_only(opts, path, cfs, error_if_log_file_exist)
+            DB::open_cf_descriptors_read_only(opts, path, cfs, refuse_log)
         })?;
         Ok(Self { opened })
     }

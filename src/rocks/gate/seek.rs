@@ -19,21 +19,21 @@ impl Gate {
         let wanted = prefix_same_as_start
             || (bounded && self.publisher.views.load().get(family).is_some_and(has_extractor));
         if !wanted {
-            self.tallies.record_ungated_iterator();
+            self.tallies.record_ungated_scan();
         }
         wanted
     }
 
     /// Whether the seek surely finds nothing. `made_after` is the live version's number from just
-    /// before the iterator was made, or `None` for an iterator that always sees the live version.
+    /// before the iterator was made.
     pub(crate) fn rules_out_seek(
         &self,
         family: &ColumnFamilyData,
         seek: &Seek<'_>,
-        made_after: Option<u64>,
+        made_after: u64,
     ) -> bool {
         self.rules_out_with(family, ReadKind::PrefixSeek, |mirror, stripe| {
-            if made_after.is_some_and(|number| !mirror.covers_iterator(number)) {
+            if !mirror.covers_iterator(made_after) {
                 return Some(Tally::OlderIterator);
             }
             let extractor = mirror.tables.extractor.as_ref()?;
@@ -59,8 +59,12 @@ impl Gate {
         ask: impl FnOnce(&FamilyMirror, Stripe) -> Option<Tally>,
     ) -> bool {
         let (views, stripe) = (self.publisher.views.load(), Stripe::current());
-        let tally = match self.live_mirror(&views, family) {
-            Ok(mirror) => ask(mirror, stripe).unwrap_or(Tally::Unfiltered),
+        let tally = match self.live_mirror(&views, family).map(|mirror| ask(mirror, stripe)) {
+            Ok(None) if matches!(kind, ReadKind::PrefixSeek) => {
+                self.tallies.record_ungated_scan();
+                return false;
+            }
+            Ok(tally) => tally.unwrap_or(Tally::Passed),
             Err(reason) => reason,
         };
         self.tallies.record(stripe, kind, tally, 0) == Tally::Rejected

@@ -6,8 +6,8 @@ use crate::rocks::sys::{Answer, ReadKind};
 use crate::stats::counters::{Counters, Stripe};
 use crate::stats::{GateReads, GateStats, ReadCounts, StoodAside};
 
-/// No binding for Rust makes these calls.
 const UNGATED_CALLS: &[&str] = &[
+    "lookups with a timestamp, a value size limit or a deadline that has passed",
     "in C and C++, NewIterators, attribute groups, and batched MultiGet in a transaction or indexed batch",
 ];
 
@@ -39,14 +39,14 @@ impl From<Answer> for Tally {
 
 pub(super) struct Tallies {
     by_kind: [Counters; KINDS],
-    ungated_iterators: Counters,
+    ungated_scans: Counters,
     pub(super) mismatches: AtomicU64,
 }
 
 impl Tallies {
     pub(super) fn new() -> Self {
         let by_kind = std::array::from_fn(|_| Counters::new());
-        Self { by_kind, ungated_iterators: Counters::new(), mismatches: AtomicU64::new(0) }
+        Self { by_kind, ungated_scans: Counters::new(), mismatches: AtomicU64::new(0) }
     }
 
     /// Counts a key, and picks one rejected key in `audit_one_in` for an audit, unless that is zero.
@@ -67,8 +67,8 @@ impl Tallies {
         tally
     }
 
-    pub(super) fn record_ungated_iterator(&self) {
-        self.ungated_iterators.add(Stripe::current(), 0, 1);
+    pub(super) fn record_ungated_scan(&self) {
+        self.ungated_scans.add(Stripe::current(), 0, 1);
     }
 
     pub(super) fn stats(&self) -> GateStats {
@@ -100,7 +100,7 @@ impl Tallies {
                 transaction: reads(ReadKind::Transaction),
                 prefix_seek: reads(ReadKind::PrefixSeek),
             },
-            ungated_iterators: self.ungated_iterators.sum(0),
+            ungated_scans: self.ungated_scans.sum(0),
             ungated_calls: UNGATED_CALLS,
             ..GateStats::default()
         }

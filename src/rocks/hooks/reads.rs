@@ -74,14 +74,14 @@ extern "C" fn skipstone_gate_iterator(
     shield(false, || installation.gate().is_some_and(wants))
 }
 
-/// Whether the seek surely finds nothing. `made_after` is null for a tailing iterator.
+/// Whether the seek surely finds nothing.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_gate_seek(
     installation: &Installation,
     family: &ColumnFamilyData,
     seek: &Seek<'_>,
-    made_after: Option<&u64>,
+    made_after: u64,
 ) -> bool {
-    let rules_out = |gate: &Gate| gate.rules_out_seek(family, seek, made_after.copied());
+    let rules_out = |gate: &Gate| gate.rules_out_seek(family, seek, made_after);
     shield(false, || installation.gate().is_some_and(rules_out))
 }

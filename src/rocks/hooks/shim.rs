@@ -81,6 +81,11 @@ extern "C" fn skipstone_table_placement(table: &TableHold) -> Placement {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn skipstone_table_is_gated(table: &TableHold) -> bool {
+    table.catalog.gated
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn skipstone_table_uncharged_bytes(table: &TableHold) -> usize {
     table.uncharged_bytes()
 }
@@ -91,39 +96,17 @@ fn order_of(comparator: &Comparator) -> Order {
     unsafe { Order::of(comparator) }
 }
 
-/// A seek that has reached a table.
-#[repr(C)]
-struct TableSeek<'a> {
-    /// Its target is the key that RocksDB is seeking, in a direction that it does not tell.
-    seek: Seek<'a>,
-    /// Null unless the layer knows that this is the user's own seek.
-    sought_by_user: Option<&'a Bytes<'a>>,
-    /// False for a backward seek, and for nearly all that RocksDB makes of its own accord.
-    like_a_forward_seek: bool,
-}
-
-/// Whether the scan that this seek belongs to surely keeps to the prefix of the key that is sought.
-/// One that began at a key with no prefix does not, and RocksDB seeks again as it goes.
+/// Whether `scan` surely keeps to the prefix of the key that RocksDB is seeking for it in a table.
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_seek_keeps_to_prefix(
-    table: &TableHold,
-    seek: &TableSeek<'_>,
+extern "C" fn skipstone_scan_keeps_to_prefix(
+    scan: &Seek<'_>,
+    sought: Bytes<'_>,
     extractor: &SliceTransform,
     comparator: &Comparator,
 ) -> bool {
-    let TableSeek { seek, sought_by_user, like_a_forward_seek } = seek;
     shield(false, || {
-        let [sought, by_user, lower_bound] =
-            [seek.target, *sought_by_user, seek.lower_bound].map(|key| key.map(|key| key.get()));
-        // With no layer, the key's form must do. RocksDB raises a target to the lower bound.
-        let by_user = if table.catalog.gated {
-            by_user == sought
-        } else {
-            *like_a_forward_seek && lower_bound != sought
-        };
-        (by_user && seek.prefix_same_as_start)
-            || (*like_a_forward_seek
-                && seek.prefix_by_bounds(extractor, order_of(comparator)).is_some())
+        let kept = scan.prefix(extractor, order_of(comparator));
+        kept.is_some_and(|kept| extractor.prefix_of(sought.get()) == Some(kept.prefix))
     })
 }
 

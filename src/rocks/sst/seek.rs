@@ -51,11 +51,7 @@ impl<'a> Seek<'a> {
     }
 
     /// The same, going by the iterator's bounds alone.
-    pub(crate) fn prefix_by_bounds(
-        &self,
-        extractor: &'a SliceTransform,
-        order: Order,
-    ) -> Option<Located<'a>> {
+    fn prefix_by_bounds(&self, extractor: &'a SliceTransform, order: Order) -> Option<Located<'a>> {
         let (key, last) = match self.target {
             Some(target) if self.backward => (self.lower_bound?.get(), Some(target.get())),
             target => (target.or(self.lower_bound)?.get(), None),

@@ -23,7 +23,7 @@ struct HeldVersion {
 extern "C" {
 
 const ColumnFamilyData* sk_family_of(const ColumnFamilyHandle* handle) noexcept {
-  return static_cast<const ColumnFamilyHandleImpl*>(handle)->ColumnFamilyHandleImpl::cfd();
+  return static_cast<const ColumnFamilyHandleImpl*>(handle)->cfd();
 }
 
 FamilyFacts sk_family_facts(const ColumnFamilyData* family) noexcept {

@@ -33,7 +33,9 @@ bool sk_extractor_prefix(const SliceTransform* extractor, Bytes key, Bytes* pref
 }
 
 bool sk_extractor_is_settled(const SliceTransform* extractor, Bytes start) noexcept {
-  return extractor->SameResultWhenAppended(SliceOf(start));
+  // The C API's wrapper around a fixed extractor passes on its name, but not this question.
+  return extractor->SameResultWhenAppended(SliceOf(start)) ||
+         (Slice(extractor->Name()) == "rocksdb.FixedPrefix" && extractor->InDomain(SliceOf(start)));
 }
 
 }  // extern "C"

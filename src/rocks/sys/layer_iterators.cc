@@ -1,7 +1,7 @@
 // Sends seeks through the gate. RocksDB builds an iterator's tree at its first seek, so an iterator
 // whose every seek the gate answers never has one.
 #include "layer.h"
-#include "shim.h"
+#include "table_iterator.h"
 #include "util/defer.h"
 
 namespace skipstone {
@@ -22,20 +22,19 @@ class GatedIterator final : public Iterator {
         lower_bound_(options.iterate_lower_bound),
         upper_bound_(options.iterate_upper_bound),
         prefix_same_as_start_(options.prefix_same_as_start),
-        tailing_(options.tailing),
         gated_(inner_->status().ok()) {}
 
   void Seek(const Slice& target) override {
-    if (!FindsNothing(&target, false)) AsUser(target, [&] { inner_->Seek(target); });
+    Position(&target, false, [&] { inner_->Seek(target); });
   }
   void SeekForPrev(const Slice& target) override {
-    if (!FindsNothing(&target, true)) AsUser(target, [&] { inner_->SeekForPrev(target); });
+    Position(&target, true, [&] { inner_->SeekForPrev(target); });
   }
   void SeekToFirst() override {
-    if (!FindsNothing(nullptr, false)) inner_->SeekToFirst();
+    Position(nullptr, false, [&] { inner_->SeekToFirst(); });
   }
   void SeekToLast() override {
-    if (!FindsNothing(nullptr, true)) inner_->SeekToLast();
+    Position(nullptr, true, [&] { inner_->SeekToLast(); });
   }
 
   using Iterator::Refresh;
@@ -69,22 +68,20 @@ class GatedIterator final : public Iterator {
 
  private:
   // The user may change what the bounds point to between seeks.
-  bool FindsNothing(const Slice* target, bool backward) {
-    const skipstone::Seek seek{.target = AsBytes(target),
-                               .lower_bound = AsBytes(lower_bound_),
-                               .upper_bound = AsBytes(upper_bound_),
-                               .backward = backward,
-                               .prefix_same_as_start = prefix_same_as_start_};
-    return ruled_out_ = gated_ && skipstone_gate_seek(installation_, family_, &seek,
-                                                      tailing_ ? nullptr : &version_);
-  }
-
-  // The target may point into the iterator's own key, which the seek overwrites.
   template <typename Call>
-  static void AsUser(const Slice& target, Call call) {
+  void Position(const Slice* target, bool backward, Call call) {
+    skipstone::Seek seek{.target = AsBytes(target),
+                         .lower_bound = AsBytes(lower_bound_),
+                         .upper_bound = AsBytes(upper_bound_),
+                         .backward = backward,
+                         .prefix_same_as_start = prefix_same_as_start_};
+    ruled_out_ = gated_ && skipstone_gate_seek(installation_, family_, &seek, version_);
+    if (ruled_out_) return;
+    // The target may point into the iterator's own key, which the seek overwrites.
     IterKey copy;
-    const Slice sought = copy.SetUserKey(target);
-    const SaveAndRestore<const Slice*> scope(&sought_by_user, &sought);
+    const Slice sought = target ? copy.SetUserKey(*target) : Slice();
+    if (target) seek.target = AsBytes(&sought);
+    const SaveAndRestore<const skipstone::Seek*> scope(&known_seek, &seek);
     call();
   }
 
@@ -95,14 +92,16 @@ class GatedIterator final : public Iterator {
   const std::unique_ptr<Iterator> inner_;
   const Slice* const lower_bound_;
   const Slice* const upper_bound_;
-  const bool prefix_same_as_start_, tailing_;
+  const bool prefix_same_as_start_;
   bool gated_, ruled_out_ = false;
 };
 
 Iterator* NewIterator(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family) {
-  const bool bounded = options.iterate_lower_bound || options.iterate_upper_bound;
-  if (skipstone_gate_iterator(InstallationOf(db), sk_family_of(family),
-                              options.prefix_same_as_start, bounded)) {
+  // A tailing iterator is left alone: it keeps its first extractor, and refuses backward seeks.
+  const bool by_start = !options.tailing && options.prefix_same_as_start;
+  const bool bounded =
+      !options.tailing && (options.iterate_lower_bound || options.iterate_upper_bound);
+  if (skipstone_gate_iterator(InstallationOf(db), sk_family_of(family), by_start, bounded)) {
     return new GatedIterator(db, options, family);
   }
   return kNewIterator.Original(db, options, family);

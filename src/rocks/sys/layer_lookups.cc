@@ -30,6 +30,12 @@ bool MayBeRefused(const ReadOptions& options, Env::IOActivity activity) {
          (options.io_activity != Env::IOActivity::kUnknown && options.io_activity != activity);
 }
 
+// A batch looks at the clock before it looks at a filter.
+bool IsLate(const DBImpl* db, const ReadOptions& options) {
+  const uint64_t deadline = options.deadline.count();
+  return deadline && db->GetSystemClock()->NowMicros() > deadline;
+}
+
 // A read that Rust calls back. An exception goes around Rust's frames, and on to the caller.
 template <typename Read>
 struct Callback {
@@ -70,7 +76,7 @@ Status Get(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family, c
 // A plain Get has been past the gate before it gets here.
 ReadKind KindOf(const ReadOptions& options, const DBImpl::GetImplOptions& wanted) {
   if (wanted.merge_operands) return ReadKind::MergeOperands;
-  if (wanted.columns) return ReadKind::Entity;
+  if (options.io_activity == Env::IOActivity::kGetEntity) return ReadKind::Entity;
   const bool guess = options.read_tier == kBlockCacheTier &&
                      options.io_activity == Env::IOActivity::kUnknown;
   return guess ? ReadKind::MayExist : ReadKind::Transaction;
@@ -143,7 +149,7 @@ void LookUpEach(DBImpl* db, ReadKind kind, const Batch<Value>& all, Read read) {
 void MultiGet(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamilyHandle** families,
               const Slice* keys, PinnableSlice* values, std::string* timestamps, Status* statuses,
               bool sorted) {
-  if (MayBeRefused(options, Env::IOActivity::kMultiGet) || timestamps) {
+  if (MayBeRefused(options, Env::IOActivity::kMultiGet) || IsLate(db, options) || timestamps) {
     return kMultiGet.Original(db, options, count, families, keys, values, timestamps, statuses,
                               sorted);
   }
@@ -162,7 +168,8 @@ void Entities(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamily
   };
   const Batch<PinnableWideColumns> all{count, families, keys, values, statuses};
   // RocksDB answers a null argument to these with an error.
-  if (MayBeRefused(options, Env::IOActivity::kMultiGetEntity) || !families || !keys || !values) {
+  if (MayBeRefused(options, Env::IOActivity::kMultiGetEntity) || IsLate(db, options) ||
+      !families || !keys || !values) {
     return read(all);
   }
   LookUpEach(db, ReadKind::Entity, all, read);

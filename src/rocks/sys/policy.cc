@@ -135,8 +135,9 @@ bool UserChoseFilters(const FilterPolicy* policy) {
     return static_cast<const Policy*>(policy)->replaces_filters;
   }
   // RocksDB's own policies build nothing at under half a bit a key.
-  const auto* sized = policy->CheckedCast<BloomLikeFilterPolicy>();
-  return !sized || sized->GetMillibitsPerKey() > 0;
+  const BlockBasedTableOptions table;
+  const FilterBuildingContext context(table);
+  return std::unique_ptr<FilterBitsBuilder>(policy->GetBuilderWithContext(context)) != nullptr;
 }
 
 std::shared_ptr<const FilterPolicy> BlindPolicy() { return std::make_shared<Blind>(); }

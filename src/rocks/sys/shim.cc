@@ -9,6 +9,7 @@
 #include "table/block_based/full_filter_block.h"
 #include "table/block_based/partitioned_filter_block.h"
 #include "table_file.h"
+#include "table_iterator.h"
 
 namespace skipstone {
 
@@ -70,19 +71,17 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
     *checked = false;
     if (partitions_lack_prefixes_) return true;
     if (!filters_chosen_) {
-      SequenceNumber sequence;
-      ValueType type;
-      UnPackSequenceAndType(ExtractInternalKeyFooter(*internal_key), &sequence, &type);
+      // A tailing iterator forgets such a table, for its later seeks too.
+      if (options.tailing) return true;
+      // An unknown seek may be part of a scan in either direction, from anywhere in bounds.
       // RocksDB asks for the bound check where the table's extractor is not the iterator's.
-      const TableSeek seek{
-          .seek = {.target = AsBytes(&key),
-                   .lower_bound = AsBytes(options.iterate_lower_bound),
-                   .upper_bound = AsBytes(upper_bound),
-                   .backward = false,
-                   .prefix_same_as_start = options.prefix_same_as_start && !check_upper_bound},
-          .sought_by_user = AsBytes(sought_by_user),
-          .like_a_forward_seek = type == kValueTypeForSeek && sequence != kMaxSequenceNumber};
-      if (!skipstone_seek_keeps_to_prefix(table_, &seek, extractor, order)) return true;
+      const Seek scan{.target = known_seek ? known_seek->target : nullptr,
+                      .lower_bound = AsBytes(options.iterate_lower_bound),
+                      .upper_bound = AsBytes(upper_bound),
+                      .backward = !known_seek || known_seek->backward,
+                      .prefix_same_as_start =
+                          known_seek && known_seek->prefix_same_as_start && !check_upper_bound};
+      if (!skipstone_scan_keeps_to_prefix(&scan, BytesOf(key), extractor, order)) return true;
     }
     return FilterBlockReaderCommon::RangeMayExist(upper_bound, key, extractor, order, internal_key,
                                                   checked, check_upper_bound, trace, options);
@@ -156,12 +155,14 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
 // NewRangeTombstoneIterator would revive deleted keys.
 class Shim final : public TableReader {
  public:
-  Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep, TableHold* table)
+  Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep, TableHold* table,
+       bool watch_seeks)
       : table_(table, skipstone_table_release),
         inner_(std::move(inner)),
         order_(rep.internal_comparator.user_comparator()),
         statistics_(rep.ioptions.stats),
-        level_(rep.level) {}
+        level_(rep.level),
+        watch_seeks_(watch_seeks) {}
 
   Status Get(const ReadOptions& options, const Slice& key, GetContext* context,
              const SliceTransform* extractor, bool skip_filters) override {
@@ -223,8 +224,9 @@ class Shim final : public TableReader {
   InternalIterator* NewIterator(const ReadOptions& options, const SliceTransform* extractor,
                                 Arena* arena, bool skip_filters, TableReaderCaller caller,
                                 size_t readahead, bool allow_unprepared_value) override {
-    return inner_->NewIterator(options, extractor, arena, skip_filters, caller, readahead,
-                               allow_unprepared_value);
+    InternalIterator* iterator = inner_->NewIterator(options, extractor, arena, skip_filters, caller,
+                                                     readahead, allow_unprepared_value);
+    return watch_seeks_ ? WatchSeeks(iterator, options, extractor, arena) : iterator;
   }
   FragmentedRangeTombstoneIterator* NewRangeTombstoneIterator(const ReadOptions& options) override {
     return inner_->NewRangeTombstoneIterator(options);
@@ -278,6 +280,7 @@ class Shim final : public TableReader {
   const Comparator* const order_;
   Statistics* const statistics_;
   const int level_;
+  const bool watch_seeks_;
 };
 
 // RocksDB's own reader, which loads blocks into the cache when they are first needed.
@@ -310,7 +313,8 @@ std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const T
     rep->filter = std::make_unique<InnerFilter>(block_based, table, std::move(cached),
                                                 filters_chosen, lack_prefixes);
   }
-  return std::make_unique<Shim>(std::move(inner), *rep, table);
+  const bool watch_seeks = !filters_chosen && !skipstone_table_is_gated(table);
+  return std::make_unique<Shim>(std::move(inner), *rep, table, watch_seeks);
 }
 
 }  // namespace skipstone

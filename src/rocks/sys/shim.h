@@ -10,7 +10,4 @@ namespace skipstone {
 std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const TableFile& file,
                                      TableHold* table, bool filters_chosen);
 
-// The key that the user's own call is seeking on this thread, where the layer can see that.
-inline thread_local const Slice* sought_by_user = nullptr;
-
 }  // namespace skipstone

@@ -8,7 +8,7 @@ use crate::rocks::sys::{self, SharedCache, lock};
 /// The bytes charged to each cache, by all databases. A charge keeps its cache, and so its address.
 static CHARGED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
-/// MemoryReservation that a cache has set aside, until this is dropped.
+/// Memory that a cache has set aside, until this is dropped.
 pub(crate) struct CacheCharge {
     placeholders: *mut sys::CacheCharge,
     bytes: usize,
