@@ -177,3 +177,37 @@ fn a_prefix_iterator_from_a_short_key_loses_no_row_in_the_table_after_newer_vers
     };
     assert_eq!(answers(&three_byte_prefixes(), write, scan), [["ccc1"]; 3]);
 }
+
+/// One of RocksDB's own seeks ends the last level at a range deletion, and the next revives it.
+#[test]
+fn a_prefix_iterator_from_a_short_key_loses_no_row_in_a_level_that_had_ended() {
+    let scan = |db: &DB| {
+        db.put("ddd1", "").unwrap();
+        db.compact_range::<&str, &str>(None, None);
+        let (_keeping_the_deletion, mut batch) = (db.snapshot(), rocksdb::WriteBatch::default());
+        batch.put("aaa0", "");
+        batch.delete_range("aab", "bbb");
+        db.write(batch).unwrap();
+        db.compact_range(Some("aaa"), Some("bbb"));
+        db.put("zzz1", "").and_then(|()| db.flush()).unwrap();
+        let (snapshot, mut within) = (db.snapshot(), ReadOptions::default());
+        within.set_prefix_same_as_start(true);
+        (0..12).for_each(|_| db.put("aaa1", "").and_then(|()| db.put("ccc1", "")).unwrap());
+        keys(snapshot.iterator_opt(IteratorMode::From(b"a", Direction::Forward), within))
+    };
+    assert_eq!(answers(&three_byte_prefixes(), |_| {}, scan), [["aaa0", "ddd1", "zzz1"]; 3]);
+}
+
+#[test]
+fn a_scan_inside_a_merge_operator_is_not_taken_for_the_seek_that_called_it() {
+    let folders = [folder(), folder()];
+    let other = Db::open(&three_byte_prefixes(), &folders[0], &bloom()).unwrap();
+    other.put("ccc1", "").and_then(|()| other.flush()).unwrap();
+    let (other, mut options) = (std::sync::Arc::new(other), three_byte_prefixes());
+    options.set_merge_operator_associative("scan", move |_, _, _| {
+        Some(keys(other.iterator(IteratorMode::From(b"aaa", Direction::Forward))).concat().into())
+    });
+    let db = Db::open(&options, &folders[1], &bloom()).unwrap();
+    db.merge("aaa1", "").unwrap();
+    assert_eq!(*db.prefix_iterator("aaa").next().unwrap().unwrap().1, *b"ccc1");
+}

@@ -74,13 +74,18 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
       // A tailing iterator forgets such a table, for its later seeks too.
       if (options.tailing) return true;
       // An unknown seek may be part of a scan in either direction, from anywhere in bounds.
+      Seek scan{.target = nullptr,
+                .lower_bound = AsBytes(options.iterate_lower_bound),
+                .upper_bound = AsBytes(upper_bound),
+                .backward = true,
+                .prefix_same_as_start = false};
+      // The known one is another iterator's, if this scan runs inside a merge operator.
+      if (known_seek && known_seek->lower_bound == scan.lower_bound &&
+          known_seek->upper_bound == scan.upper_bound) {
+        scan = *known_seek;
+      }
       // RocksDB asks for the bound check where the table's extractor is not the iterator's.
-      const Seek scan{.target = known_seek ? known_seek->target : nullptr,
-                      .lower_bound = AsBytes(options.iterate_lower_bound),
-                      .upper_bound = AsBytes(upper_bound),
-                      .backward = !known_seek || known_seek->backward,
-                      .prefix_same_as_start =
-                          known_seek && known_seek->prefix_same_as_start && !check_upper_bound};
+      scan.prefix_same_as_start &= options.prefix_same_as_start && !check_upper_bound;
       if (!skipstone_scan_keeps_to_prefix(&scan, BytesOf(key), extractor, order)) return true;
     }
     return FilterBlockReaderCommon::RangeMayExist(upper_bound, key, extractor, order, internal_key,
@@ -313,7 +318,9 @@ std::unique_ptr<TableReader> NewShim(std::unique_ptr<TableReader> inner, const T
     rep->filter = std::make_unique<InnerFilter>(block_based, table, std::move(cached),
                                                 filters_chosen, lack_prefixes);
   }
-  const bool watch_seeks = !filters_chosen && !skipstone_table_is_gated(table);
+  // With the last option some tables have no shim, and a scan could begin unseen in one of those.
+  const bool watch_seeks = !filters_chosen && !skipstone_table_is_gated(table) &&
+                           !rep->ioptions.optimize_filters_for_hits;
   return std::make_unique<Shim>(std::move(inner), *rep, table, watch_seeks);
 }
 

@@ -8,6 +8,10 @@
 namespace skipstone {
 namespace {
 
+// A scan's iterators come and go, and share only RocksDB's own copy of its options. So that is where
+// a scan that may have begun at no prefix is marked for good, in a field that only labels I/O traces.
+const std::string kStrayed = "skipstone";
+
 // Every virtual of InternalIterator is forwarded.
 class WatchedIterator final : public InternalIterator {
  public:
@@ -15,23 +19,24 @@ class WatchedIterator final : public InternalIterator {
                   const SliceTransform* extractor, bool in_arena)
       : inner_(inner), options_(&options), extractor_(extractor), in_arena_(in_arena) {}
 
-  ~WatchedIterator() override {
-    if (strayed_) just_strayed_ = options_;
-    in_arena_ ? inner_->~InternalIterator() : delete inner_;
-  }
+  ~WatchedIterator() override { in_arena_ ? inner_->~InternalIterator() : delete inner_; }
 
   void Seek(const Slice& target) override {
     const Slice key = ExtractUserKey(target);
-    strayed_ |= std::exchange(just_strayed_, nullptr) == options_ || !MayBeUsers(target);
-    const skipstone::Seek seek{.target = AsBytes(&key),
-                               .lower_bound = nullptr,
-                               .upper_bound = nullptr,
-                               .backward = false,
-                               .prefix_same_as_start = options_->prefix_same_as_start && !strayed_};
+    if (!MayBeUsers(target)) Stray();
+    const skipstone::Seek seek{
+        .target = AsBytes(&key),
+        .lower_bound = AsBytes(options_->iterate_lower_bound),
+        .upper_bound = AsBytes(options_->iterate_upper_bound),
+        .backward = false,
+        .prefix_same_as_start = options_->prefix_same_as_start && !options_->request_id};
     const SaveAndRestore<const skipstone::Seek*> scope(&known_seek, &seek);
     inner_->Seek(target);
   }
-  void SeekForPrev(const Slice& target) override { Stray()->SeekForPrev(target); }
+  void SeekForPrev(const Slice& target) override {
+    const SaveAndRestore<const skipstone::Seek*> scope(&known_seek, nullptr);
+    Stray()->SeekForPrev(target);
+  }
   void SeekToFirst() override { Stray()->SeekToFirst(); }
   void SeekToLast() override { Stray()->SeekToLast(); }
 
@@ -71,27 +76,24 @@ class WatchedIterator final : public InternalIterator {
   }
 
   InternalIterator* Stray() {
-    strayed_ = true;
+    if (options_->prefix_same_as_start && !options_->request_id) {
+      const_cast<ReadOptions*>(options_)->request_id = &kStrayed;
+    }
     return inner_;
   }
-
-  // A level frees one table's iterator just before it seeks in the next, which inherits through this.
-  static inline thread_local const ReadOptions* just_strayed_ = nullptr;
 
   InternalIterator* const inner_;
   const ReadOptions* const options_;
   const SliceTransform* const extractor_;
   const bool in_arena_;
-  // Set for good, once the scan may have begun at no prefix.
-  bool strayed_ = false;
 };
 
 }  // namespace
 
 InternalIterator* WatchSeeks(InternalIterator* inner, const ReadOptions& options,
                              const SliceTransform* extractor, Arena* arena) {
-  // With `pin_data` a level frees no iterator, and a timestamp would be taken for part of the key.
-  if (!extractor || options.pin_data || options.timestamp ||
+  // A timestamp would be taken for part of the key.
+  if (!extractor || options.timestamp ||
       !(options.prefix_same_as_start || options.iterate_upper_bound)) {
     return inner;
   }
