@@ -83,7 +83,7 @@ impl Engine {
     fn write(&self, keys: &[u64]) {
         let memtable = self.current.lock().unwrap().memtables[0].clone();
         for &key in keys {
-            if memtable.add(key) {
+            if memtable.add(key, true) {
                 memtable.grow(1, 2);
             }
         }
@@ -178,9 +178,9 @@ fn a_key_is_found_when_another_writer_grows_the_filter() {
         let filter = Arc::new(MemtableFilter::new(1, None));
         let grower = thread::spawn({
             let filter = filter.clone();
-            move || assert!(filter.add(FILLING) && filter.grow(1, 2) > 0)
+            move || assert!(filter.add(FILLING, false) && filter.grow(1, 2) > 0)
         });
-        filter.add(X);
+        filter.add(X, false);
         assert!(filter.may_hold(X) && !filter.may_hold(Y));
         grower.join().unwrap();
         assert!(filter.may_hold(X) && filter.may_hold(FILLING));

@@ -79,14 +79,17 @@ pub fn many_tables() {
             let mut opened = None;
             time(MILLISECONDS, || opened = Some(open(which, 500)))
         });
-        let stores = [0, 1].map(|which| open(which, -1));
-        let (tables, runs) = stores[1].shape();
-        let outputs = interleave(ROUNDS, 2, |which, round| output_cost(&stores[which], round));
+        // Only one is open at a time, since two would take more files than many systems allow.
+        let (tables, runs) = open(1, -1).shape();
+        let outputs = interleave(ROUNDS, 2, |which, round| output_cost(&open(which, -1), round));
         let flushes = interleave(ROUNDS, 2, |which, round| {
-            cpu_time(5 * MILLISECONDS, || flush_steadily(&stores[which], 5, round))
+            let store = open(which, -1);
+            // The first after an open also starts a new MANIFEST.
+            flush_steadily(&store, 1, 2 * ROUNDS + round);
+            cpu_time(5 * MILLISECONDS, || flush_steadily(&store, 5, round))
         });
         let [opens, outputs, flushes] = [opens, outputs, flushes].map(|it| compared(&it));
-        let behind = 100.0 * share_catching_up(&stores[1]);
+        let behind = 100.0 * share_catching_up(&open(1, -1));
         println!("| {tables} in {runs} runs | {opens} | {outputs} | {flushes} | {behind:.3}% |");
     }
 }

@@ -15,7 +15,7 @@ const SAMPLE: usize = 8;
 /// Enough for billions of keys. The last stage takes any more, and only its rate suffers.
 const MOST_STAGES: usize = 16;
 
-/// Bloom filters with all of a key's bits in one word, so that a write costs one atomic OR. Writers
+/// Bloom filters with all of a key's bits in one word, so that a write costs one OR. Writers
 /// fill the newest stage, and readers ask them all. No stage ever moves, so nobody waits for growth.
 ///
 /// Relaxed ordering is enough for the bits. They are set before the entry is stored, and whatever lets
@@ -61,18 +61,23 @@ impl MemtableFilter {
         self.stages.iter().take(in_use).flat_map(OnceLock::get).map(|stage| &**stage)
     }
 
-    /// True for the one writer that must now call [`grow`](Self::grow).
+    /// True for the one writer that must now call [`grow`](Self::grow). A writer that is `alone` takes
+    /// no locked instruction for the word, so its cache miss overlaps with the insert that follows.
     #[inline]
-    pub(crate) fn add(&self, hash: u64) -> bool {
+    pub(crate) fn add(&self, hash: u64, alone: bool) -> bool {
         let in_use = self.stages_in_use.load(Acquire) as usize;
         if in_use == 0 {
             self.stages_in_use.fetch_max(1, Release);
         }
         let (word, bits) = (word_in(self.stages[in_use.max(1) - 1].wait(), hash), bits_of(hash));
-        if word.load(Relaxed) & bits == bits {
+        let before = word.load(Relaxed);
+        if before & bits == bits {
             return false;
+        } else if alone {
+            word.store(before | bits, Relaxed);
+        } else {
+            word.fetch_or(bits, Relaxed);
         }
-        word.fetch_or(bits, Relaxed);
         (hash >> 30).is_multiple_of(SAMPLE as u64) && self.samples_left.0.fetch_sub(1, Acquire) == 1
     }
 

@@ -129,7 +129,9 @@ impl FamilyMirror {
         if !self.memtables.iter().all(|filter| suits(&filter.extractor)) {
             return Answer::Unknown;
         }
-        if self.memtables_may_hold(KeyHash::of(sought.prefix).0) {
+        let hash = KeyHash::of(sought.prefix);
+        self.prepare(sought.key, hash);
+        if self.memtables_may_hold(hash.0) {
             return Answer::Maybe;
         }
         for part in &self.tables.index.0 {

@@ -14,10 +14,14 @@ extern "C" fn skipstone_memtable_new(extractor: Option<&SliceTransform>) -> *con
     Arc::into_raw(Arc::new(MemtableFilter::new(FIRST_WORDS, extractor.map(SliceTransform::name))))
 }
 
-/// True if the filter must now grow.
+/// True if the filter must now grow. `alone` says that no other thread is writing to the memtable.
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_memtable_add(filter: &MemtableFilter, entry: Bytes<'_>) -> bool {
-    filter.add(KeyHash::of(entry).0)
+extern "C" fn skipstone_memtable_add(
+    filter: &MemtableFilter,
+    entry: Bytes<'_>,
+    alone: bool,
+) -> bool {
+    filter.add(KeyHash::of(entry).0, alone)
 }
 
 /// Returns the bytes that it grew by.

@@ -14,7 +14,7 @@ use crate::rocks::sys::{
 #[inline]
 fn ask_once(installation: &Installation, ask: impl FnOnce(&Gate)) -> bool {
     let gate = installation.gate().filter(|_| Passage::current() == Passage::None);
-    shield(false, || gate.map(|gate| ask(gate)).is_some())
+    shield(false, || gate.map(ask).is_some())
 }
 
 /// Calls `read` unless the key is surely absent. That says whether it found the key.

@@ -26,8 +26,8 @@ impl Order {
     pub(crate) fn named(comparator: &str) -> Option<Self> {
         match comparator.trim_end_matches(".u64ts") {
             BYTEWISE_NAME => Some(Self::BYTEWISE),
-            // SAFETY: RocksDB never frees its built-in comparators.
             "rocksdb.ReverseBytewiseComparator" => {
+                // SAFETY: RocksDB never frees its built-in comparators.
                 Some(unsafe { Self::of(sys::sk_order_reversed()) })
             }
             _ => None,

@@ -38,14 +38,16 @@ class FilteredRep final : public MemTableRep {
     return inner_->InsertKeyWithHint(Record(entry), hint);
   }
   void InsertWithHintConcurrently(KeyHandle entry, void** hint) override {
-    inner_->InsertWithHintConcurrently(Record(entry), hint);
+    inner_->InsertWithHintConcurrently(Record(entry, false), hint);
   }
   bool InsertKeyWithHintConcurrently(KeyHandle entry, void** hint) override {
-    return inner_->InsertKeyWithHintConcurrently(Record(entry), hint);
+    return inner_->InsertKeyWithHintConcurrently(Record(entry, false), hint);
   }
-  void InsertConcurrently(KeyHandle entry) override { inner_->InsertConcurrently(Record(entry)); }
+  void InsertConcurrently(KeyHandle entry) override {
+    inner_->InsertConcurrently(Record(entry, false));
+  }
   bool InsertKeyConcurrently(KeyHandle entry) override {
-    return inner_->InsertKeyConcurrently(Record(entry));
+    return inner_->InsertKeyConcurrently(Record(entry, false));
   }
 
   Iterator* GetIterator(Arena* arena) override {
@@ -92,16 +94,17 @@ class FilteredRep final : public MemTableRep {
   bool IsSnapshotSupported() const override { return inner_->IsSnapshotSupported(); }
 
  private:
-  // Only the skip list's handle is the entry itself.
-  KeyHandle Record(KeyHandle entry) {
+  // Only the skip list's handle is the entry itself. Like its own inserts, all but the concurrent
+  // ones are called by one writer at a time.
+  KeyHandle Record(KeyHandle entry, bool alone = true) {
     const Slice key = ExtractUserKey(GetLengthPrefixedSlice(static_cast<const char*>(entry)));
-    Add(key);
-    if (extractor_ && extractor_->InDomain(key)) Add(extractor_->Transform(key));
+    Add(key, alone);
+    if (extractor_ && extractor_->InDomain(key)) Add(extractor_->Transform(key), alone);
     return entry;
   }
 
-  void Add(const Slice& bytes) {
-    if (!skipstone_memtable_add(filter_, BytesOf(bytes))) return;
+  void Add(const Slice& bytes, bool alone) {
+    if (!skipstone_memtable_add(filter_, BytesOf(bytes), alone)) return;
     // MemTable, the only caller of the factory, passes its arena.
     const size_t used = static_cast<ConcurrentArena*>(allocator_)->ApproximateMemoryUsage();
     Charge(skipstone_memtable_grow(filter_, used, write_buffer_size_));
