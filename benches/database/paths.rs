@@ -27,7 +27,7 @@ pub fn lookups_and_scans(contenders: &[Contender]) {
     };
     let absent = absent_keys(2 * ROUNDS * 200_000);
     let present = present_keys(STANDARD, 2 * ROUNDS * 20_000);
-    let reads: [&dyn Fn(&DB, &[Key]) -> usize; 2] = [&by_deref, &by_snapshot];
+    let reads = [by_deref, by_snapshot];
     let titles = [["absent, `&DB`", "present"], ["absent, snapshot", "present"]];
     let mut columns = Vec::new();
     for (half, (read, titles)) in reads.into_iter().zip(titles).enumerate() {

@@ -27,6 +27,7 @@ pub fn time(items: usize, work: impl FnOnce()) -> f64 {
 }
 
 /// Nanoseconds of CPU, on all of the process's threads, for each of `items`.
+#[allow(dead_code, reason = "not every benchmark counts CPU")]
 pub fn cpu_time(items: usize, work: impl FnOnce()) -> f64 {
     let start = cpu_time::ProcessTime::now();
     work();
