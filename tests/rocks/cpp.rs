@@ -53,9 +53,10 @@ fn reads_and_column_families_from_cpp_are_gated() {
         }
     };
     type Kind = fn(GateReads) -> ReadCounts;
-    let calls: [(&str, Kind); 6] = [
+    let calls: [(&str, Kind); 7] = [
         ("entity", |reads| reads.entity),
         ("entities", |reads| reads.entity),
+        ("entities_by_family", |reads| reads.entity),
         ("merge_operands", |reads| reads.merge_operands),
         ("strings", |reads| reads.multi_get),
         ("indexed_batch", |reads| reads.transaction),

@@ -48,6 +48,15 @@ bool entities(DB** db, const char* key) {
   return Found(statuses[1], ValueOf(columns[1]));
 }
 
+bool entities_by_family(DB** db, const char* key) {
+  ColumnFamilyHandle* family = (*db)->DefaultColumnFamily();
+  const Slice sought = key;
+  PinnableWideColumns columns;
+  Status status;
+  (*db)->MultiGetEntity({}, 1, &family, &sought, &columns, &status);
+  return Found(status, ValueOf(columns));
+}
+
 bool merge_operands(DB** db, const char* key) {
   PinnableSlice operand;
   operand.PinSelf("left over");

@@ -73,7 +73,7 @@ impl Drop for KeyScan {
     }
 }
 
-#[cfg(any(feature = "cli", feature = "_fuzzing"))]
+#[cfg(feature = "cli")]
 impl TableFile {
     /// A whole [`KeyScan`], which fails if `visit` stops it.
     pub(crate) fn scan(&self, visit: impl FnMut(&[u8]) -> bool) -> Result<(), Unusable> {
