@@ -183,6 +183,9 @@ fn block_based_filters_and_tables_with_no_identity_are_recognised() {
         table[at..at + old.len()].copy_from_slice(new);
     }
     std::fs::write(path, table).unwrap();
+    // The MANIFEST still names the table by the identity that it had.
+    shell.damage_report("inspect db");
+    DB::repair(&Options::default(), shell.path("db")).unwrap();
 
     let report = shell.json("inspect db");
     assert_eq!(report["tables"][0]["filter"]["kind"], "rocksdb-block-based");

@@ -175,6 +175,16 @@ fn filters_that_were_made_with_another_extractor_are_not_asked() {
 }
 
 #[test]
+fn nor_is_the_filter_of_a_memtable_that_was_made_with_another_extractor() {
+    let folder = folder();
+    let db = Db::open(&with_prefixes(options(), 5), &folder, &bloom()).unwrap();
+    (0..ROWS).for_each(|row| db.put(stored(row) + "/0", "").unwrap());
+    db.set_options(&[("prefix_extractor", "fixed:11")]).unwrap();
+    check_keys(ROWS, |row| db.prefix_iterator(row).next().is_some());
+    assert_eq!(gate_stats(&db).stood_aside.unfiltered_table, 2 * u64::from(ROWS));
+}
+
+#[test]
 fn a_prefix_that_longer_keys_need_not_share_may_exist() {
     let mut capped = options().get_options_from_string("prefix_extractor=capped:11").unwrap();
     let (db, _folder) = rows(capped.clone());
