@@ -106,7 +106,7 @@ fn one_row_flushed_and_an_earlier_one_not(db: &DB) {
     db.put("aaa1", "").unwrap();
 }
 
-/// Such an iterator forgets a table that a seek has skipped.
+/// Such an iterator forgets a table that a seek has skipped, so stock filters lose the row.
 #[test]
 fn a_tailing_iterator_finds_a_row_in_a_table_that_its_last_prefix_was_not_in() {
     let second = |db: &DB| {
@@ -122,6 +122,9 @@ fn a_tailing_iterator_finds_a_row_in_a_table_that_its_last_prefix_was_not_in() {
     };
     let found = answers(&three_byte_prefixes(), one_row_flushed_and_an_earlier_one_not, second);
     assert_eq!(found, [(); 3].map(|()| (true, rocksdb::ErrorKind::NotSupported)));
+    let filtered = with_prefixes(options_with(|table| table.set_bloom_filter(30.0, false)), 3);
+    let found = answers(&filtered, one_row_flushed_and_an_earlier_one_not, second);
+    assert_eq!(found.map(|(found, _)| found), [false, true, true]);
 }
 
 /// RocksDB's own seek past them looks just like the user's.

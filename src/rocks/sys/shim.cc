@@ -69,10 +69,9 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
                      bool check_upper_bound, BlockCacheLookupContext* trace,
                      const ReadOptions& options) override {
     *checked = false;
-    if (partitions_lack_prefixes_) return true;
+    // A tailing iterator forgets such a table, for its later seeks too.
+    if (partitions_lack_prefixes_ || options.tailing) return true;
     if (!filters_chosen_) {
-      // A tailing iterator forgets such a table, for its later seeks too.
-      if (options.tailing) return true;
       // An unknown seek may be part of a scan in either direction, from anywhere in bounds.
       Seek scan{.target = nullptr,
                 .lower_bound = AsBytes(options.iterate_lower_bound),
