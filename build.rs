@@ -1,9 +1,42 @@
-//! Compiles the C++ adapter against the headers inside `librocksdb-sys`.
+//! Compiles the C++ adapter against the headers inside `librocksdb-sys`, or those of the RocksDB source
+//! that `SKIPSTONE_ROCKSDB_SOURCE` names.
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
     #[cfg(feature = "rocksdb")]
-    compile_adapter().expect("cannot prepare the C++ adapter's sources");
+    if let Err(error) = compile_adapter() {
+        println!("cargo::error={error}");
+    }
+}
+
+/// `docs/architecture.md` says how a version is checked.
+#[cfg(feature = "rocksdb")]
+const CHECKED: [&str; 3] = ["10.4.2", "11.8.1", "11.12.0"];
+
+#[cfg(feature = "rocksdb")]
+fn check_version(rocksdb: &std::path::Path) -> Result<(), String> {
+    let header = rocksdb.join("include/rocksdb/version.h");
+    let text = std::fs::read_to_string(&header)
+        .map_err(|cause| format!("cannot read {}: {cause}", header.display()))?;
+    let part = |name| {
+        let define = format!("#define ROCKSDB_{name} ");
+        text.lines().find_map(|line| line.strip_prefix(&define)).unwrap_or("?").trim()
+    };
+    let version = ["MAJOR", "MINOR", "PATCH"].map(part).join(".");
+    println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_VERSION={version}");
+    if !CHECKED.contains(&version.as_str()) {
+        return Err(format!(
+            "Skipstone uses RocksDB's internals, and has not been checked against {version}, which is \
+             in {}. The checked versions are {}",
+            rocksdb.display(),
+            CHECKED.join(", ")
+        ));
+    }
+    // Only a build with folly tells where its logging library is.
+    match std::env::var_os("DEP_ROCKSDB_FOLLY_GLOG_LIBDIR") {
+        Some(_) => Err("Skipstone does not work with rust-rocksdb's coroutines feature".to_owned()),
+        None => Ok(()),
+    }
 }
 
 #[cfg(feature = "rocksdb")]
@@ -29,9 +62,14 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
     let unit = out.join("adapter.cc");
     fs::write(&unit, includes.concat())?;
 
-    let rocksdb = Path::new(&env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR")?).join("rocksdb");
+    println!("cargo:rerun-if-env-changed=SKIPSTONE_ROCKSDB_SOURCE");
+    let rocksdb = match env::var_os("SKIPSTONE_ROCKSDB_SOURCE") {
+        Some(source) => PathBuf::from(source),
+        None => Path::new(&env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR")?).join("rocksdb"),
+    };
+    check_version(&rocksdb)?;
     // For the tests that compile C++ of their own.
-    println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_HEADERS={}", rocksdb.join("include").display());
+    println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_TREE={}", rocksdb.display());
     let os = match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
         "linux" => "OS_LINUX",
         "macos" => "OS_MACOSX",

@@ -29,6 +29,16 @@ pub enum Error {
         found: String,
     },
 
+    /// The RocksDB library has the right version, but its classes are not as its headers say.
+    #[error(
+        "the linked RocksDB is not laid out as its headers say: {flaw}. Link a release build with no patches, folly or coroutines, or unset ROCKSDB_LIB_DIR to build the bundled one"
+    )]
+    #[non_exhaustive]
+    RocksDbLayout {
+        /// What was found.
+        flaw: String,
+    },
+
     /// The options choose a table format that has no place for a filter block.
     #[error(
         "cannot install filters: {name} tables have no filter block. Use RocksDB's default, block-based tables"
@@ -57,6 +67,16 @@ pub enum Error {
         /// The database's directory.
         path: std::path::PathBuf,
         /// RocksDB's own error.
+        cause: rocksdb::Error,
+    },
+
+    /// Any other error from RocksDB.
+    #[cfg(feature = "rocksdb")]
+    #[error(transparent)]
+    #[non_exhaustive]
+    RocksDb {
+        /// RocksDB's own error.
+        #[from]
         cause: rocksdb::Error,
     },
 
@@ -118,6 +138,24 @@ pub enum Error {
 }
 
 impl Error {
+    /// The kind of RocksDB's error, or the one that RocksDB would give in its place. It is
+    /// `Corruption` only if RocksDB said so.
+    #[cfg(feature = "rocksdb")]
+    pub fn kind(&self) -> rocksdb::ErrorKind {
+        use rocksdb::ErrorKind;
+        match self {
+            Self::Open { cause, .. } | Self::RocksDb { cause } => cause.kind(),
+            Self::RocksDbVersion { .. } | Self::RocksDbLayout { .. } => ErrorKind::NotSupported,
+            Self::Output { .. } | Self::Unreadable { .. } | Self::Io { .. } => ErrorKind::IOError,
+            Self::Setting { .. }
+            | Self::TableFormat { .. }
+            | Self::Comparator { .. }
+            | Self::Size { .. }
+            | Self::Shapes
+            | Self::TooLittleMemory { .. } => ErrorKind::InvalidArgument,
+        }
+    }
+
     pub(crate) fn io(action: &'static str, path: &std::path::Path, cause: std::io::Error) -> Self {
         Self::Io { action, path: path.to_owned(), cause }
     }

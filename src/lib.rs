@@ -59,9 +59,13 @@ pub use format::filter::Filter;
 pub use format::trailer::FormatError;
 #[cfg(feature = "keys")]
 pub use keys::{KeyJob, SetOperation, source::KeySource};
+/// For the tests, as `rocksdb` 0.24 cannot apply an options string. Not part of the stable API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use rocks::binding::saved_options::change as change_options;
 #[cfg(feature = "rocksdb")]
 pub use rocks::{
-    binding::db::Db,
+    binding::db::{Db, DbWithThreadMode},
     binding::families::ColumnFamilyDescriptor,
     binding::install::{Filters, install},
     binding::transactions::{OptimisticTransactionDb, TransactionDb},

@@ -59,11 +59,9 @@ pub fn inspection() {
     let [few, many] = [16 << 20, (16 << 20) / 10].map(|table_bytes| {
         let (contender, folder): (Contender, _) =
             (gate("auto:10"), tempfile::tempdir_in(scratch_root()).unwrap());
-        let mut options = (contender.options(STANDARD))
-            .get_options_from_string(
-                "block_based_table_factory={format_version=5};write_buffer_size=256M",
-            )
-            .unwrap();
+        let mut options = contender.options(STANDARD);
+        let changes = "block_based_table_factory={format_version=5};write_buffer_size=256M";
+        skipstone::change_options(&mut options, changes).unwrap();
         options.set_target_file_size_base(table_bytes);
         let store = contender.open_at(options, folder.path());
         for indices in Vec::from_iter(0..STANDARD.keys).chunks(1_000_000) {

@@ -21,7 +21,7 @@ pub(super) struct Backfill {
     /// The database's directory
     db: PathBuf,
 
-    /// The filter that each table should have, such as auto:10, compact:12 or bloom:0.1%
+    /// The filter that each table should have, such as auto:10, bloom:0.1% or 'auto:10;utxo=compact:16'
     #[arg(long, value_name = "SPEC", default_value_t)]
     filter: Config,
 
@@ -37,6 +37,7 @@ impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
         let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run_scan(scan))?;
+        report.warnings.iter().for_each(|warning| complain("warning", warning));
         for BackfillTable { file, reason } in &report.failed {
             complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
         }

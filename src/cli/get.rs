@@ -9,7 +9,7 @@ use serde_json::json;
 use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
-use crate::rocks::binding::saved_options;
+use crate::rocks::binding::foreign;
 use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db};
 
@@ -92,10 +92,10 @@ impl Get {
     fn open(&self) -> Result<(Db, Options)> {
         // RocksDB counts data blocks at the cache, so there must be one.
         let cache = "block_based_table_factory={no_block_cache=false;block_cache=1G}";
-        let (mut options, families) = saved_options::for_reading(&self.db, &self.cf, cache)?;
+        let (mut options, families) = foreign::for_reading(&self.db, &self.cf, cache)?;
         options.enable_statistics();
 
-        let db = saved_options::open_beside_writer(|| {
+        let db = foreign::open_beside_writer(|| {
             let families = families
                 .iter()
                 .map(|(name, options)| ColumnFamilyDescriptor::new(name, options.clone()));

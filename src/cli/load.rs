@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options, WaitForCompactOptions, WriteBatch};
+use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, WaitForCompactOptions, WriteBatch};
 use serde_json::json;
 
-use super::output::Output;
+use super::output::{Output, complain};
 use super::{database, progress};
 use crate::keys::file::KeyFile;
-use crate::rocks::{binding::saved_options, offline::manifest};
+use crate::rocks::binding::{foreign, saved_options};
+use crate::rocks::offline::manifest;
 use crate::text::{count, shown, size};
 use crate::{ColumnFamilyDescriptor, Config, Db, KeySource};
 
@@ -27,7 +28,7 @@ pub(super) struct Load {
     /// One key a line, and optionally a tab and a value (- for standard input)
     file: PathBuf,
 
-    /// The filter for new tables, such as auto:10, bloom:0.1%, stock:10 or none
+    /// The filter for new tables, such as auto:10, bloom:0.1%, stock:10, none or 'auto:10;utxo=compact:16'
     #[arg(long, value_name = "SPEC", default_value_t)]
     filter: Config,
 
@@ -77,6 +78,8 @@ impl Load {
 
         let stats = db.stats();
         database::warn_of_unusable_filters(&stats);
+        let unmatched = self.filter.unmatched(|name| db.cf_handle(name).is_some());
+        unmatched.iter().for_each(|warning| complain("warning", warning));
         let (tables, filter_bytes) = (stats.total.tables, stats.total.filter_bytes);
         if out.json {
             return out
@@ -103,17 +106,14 @@ impl Load {
     }
 
     fn open(&self) -> Result<Db> {
-        let mut families = if manifest::is_database(&self.db) {
-            saved_options::families(&self.db)?
-        } else {
-            Vec::new()
-        };
+        let mut families =
+            if manifest::is_database(&self.db) { foreign::families(&self.db)? } else { Vec::new() };
         let mut options = match families.iter().position(|(name, _)| *name == self.cf) {
             Some(place) => families.swap_remove(place).1,
             None => families.first().map(|(_, options)| options.clone()).unwrap_or_default(),
         };
-        let mut options: Options = options
-            .get_options_from_string(&self.rocksdb)
+        saved_options::change(&mut options, &self.rocksdb)
+            .map_err(anyhow::Error::msg)
             .with_context(|| format!("cannot use --rocksdb '{}'", self.rocksdb))?;
         options.create_if_missing(true);
         options.create_missing_column_families(true);

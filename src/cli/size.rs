@@ -28,7 +28,7 @@ pub(super) struct Size {
 
 pub(super) fn standalone_layout(config: &Config) -> Result<Layout> {
     match config.policy {
-        Policy::Uniform(_) | Policy::Auto => Ok(config.layout()),
+        Policy::Uniform(_) | Policy::Auto if config.families.is_empty() => Ok(config.layout()),
         _ => {
             bail!("{config} is a setting for a database; use one such as bloom:10 or compact:0.1%")
         }

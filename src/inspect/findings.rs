@@ -84,7 +84,7 @@ pub(super) fn about_rocksdb(scan: LiveTableScan<'_>, report: &Report) -> Vec<Fin
     let mut findings = about_tables(tables);
     let mut add =
         |kind, message, remedy| findings.push(Finding { kind, message, remedy, files: Vec::new() });
-    let saved = saved_options::load(scan.folder).unwrap_or_default();
+    let saved = saved_options::load(scan.folder, false).unwrap_or_default();
     for FamilyReport { name, comparator, key_order_known, sum, levels } in column_families {
         let unset = saved
             .iter()

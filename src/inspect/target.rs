@@ -13,7 +13,7 @@ use crate::format::file::read_tail;
 use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::OpenTableFile;
 use crate::rocks::sst::sidecar;
-use crate::rocks::sys::check_version;
+use crate::rocks::sys::check_library;
 #[cfg(feature = "slatedb")]
 use crate::slate::database::SlateDatabase;
 use crate::standalone::guava::GuavaFilter;
@@ -78,7 +78,7 @@ impl InspectTarget {
             });
             return Ok(Self::Filter(Source::File, filter.map_err(Into::into)));
         }
-        check_version()?;
+        check_library()?;
         let file = OpenTableFile::at(path).map_err(|failure| {
             let cause = failure.cause();
             let cause =

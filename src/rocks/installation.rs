@@ -2,10 +2,11 @@
 //! RocksDB's own objects, so that every binding can share it.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::gate::state::Gate;
@@ -13,11 +14,12 @@ use super::maintenance::upkeep::Upkeep;
 use super::maintenance::workers;
 use super::sys::{
     self, ColumnFamilyData, ColumnFamilyHandle, ColumnFamilyOptions, Layer, OptionFacts, Options,
-    lock,
+    TableFile, lock,
 };
 use super::tables::bell;
 use super::tables::catalog::Catalog;
-use crate::config::{Config, Policy};
+use super::tables::warnings::Topic;
+use crate::config::Config;
 use crate::error::Error;
 use crate::stats::Stats;
 
@@ -40,6 +42,8 @@ pub(crate) struct Installation {
     upkeep: Arc<Upkeep>,
     /// The last process in which a database or table writer took up the table factory, or else 0.
     used_in: AtomicU32,
+    /// With no gate: the column families that have a setting, and that no database has shown yet.
+    unseen: Mutex<BTreeSet<String>>,
 }
 
 impl ColumnFamilyOptions {
@@ -48,12 +52,12 @@ impl ColumnFamilyOptions {
         unsafe { sys::sk_option_facts(self) }
     }
 
-    /// Whether filters can serve a column family with these options.
-    pub(super) fn check(&self, config: &Config) -> Result<(), Error> {
+    /// Whether filters can serve a column family with these options, given its comparator promise.
+    pub(super) fn check(&self, bytewise_equality: bool) -> Result<(), Error> {
         let facts = self.facts();
         if !facts.block_based {
             Err(Error::TableFormat { name: facts.table_format.text() })
-        } else if !facts.aliasing_comparator.get().is_empty() && !config.bytewise_equality {
+        } else if !facts.aliasing_comparator.get().is_empty() && !bytewise_equality {
             Err(Error::Comparator { name: facts.aliasing_comparator.text() })
         } else {
             Ok(())
@@ -96,7 +100,9 @@ impl Installation {
 
     fn new(upkeep: Upkeep) -> Arc<Self> {
         let (upkeep, used_in) = (Arc::new(upkeep), AtomicU32::new(0));
-        Arc::new_cyclic(|this| Self { this: this.clone(), upkeep, used_in })
+        let named = upkeep.catalog.config.families.keys().filter(|_| upkeep.gate.is_none());
+        let unseen = Mutex::new(named.cloned().collect());
+        Arc::new_cyclic(|this| Self { this: this.clone(), upkeep, used_in, unseen })
     }
 
     /// A reference for the adapter to take over.
@@ -112,7 +118,7 @@ impl Installation {
         // SAFETY: the caller vouches for the options, and the adapter gives the reference back.
         unsafe {
             self.note_open_files(sys::sk_max_open_files(options));
-            sys::sk_listen(options, self.share());
+            sys::sk_listen(options, self.share(), self.gate().is_some());
         }
     }
 
@@ -132,11 +138,9 @@ impl Installation {
     ///
     /// # Safety
     /// Nothing else may be using `options`, and they must have passed their check.
-    pub(super) unsafe fn filter_tables(&self, options: *mut ColumnFamilyOptions) {
-        let config = &self.catalog().config;
-        let (bits_per_key, stock) = (config.bits_per_key(), config.policy == Policy::Stock);
+    pub(super) unsafe fn filter_tables(&self, options: *mut ColumnFamilyOptions, config: &Config) {
         // SAFETY: the caller vouches for the options, and the adapter gives the reference back.
-        unsafe { sys::sk_filter_tables(options, self.share(), bits_per_key, stock) }
+        unsafe { sys::sk_filter_tables(options, self.share(), config.bits_per_key()) }
     }
 
     /// Gives a column family of a gated database all that its options allow, which may be nothing.
@@ -144,11 +148,17 @@ impl Installation {
     ///
     /// # Safety
     /// Nothing else may be using `options`.
-    pub(super) unsafe fn prepare_family(&self, options: *mut ColumnFamilyOptions, layer: &Layer) {
+    pub(super) unsafe fn prepare_family(
+        &self,
+        name: &str,
+        options: *mut ColumnFamilyOptions,
+        layer: &Layer,
+    ) {
+        let config = self.catalog().config.of(name);
         // SAFETY: the caller vouches for the options, and they are checked before each step.
         unsafe {
-            if (*options).check(&self.catalog().config).is_ok() {
-                self.filter_tables(options);
+            if (*options).check(config.bytewise_equality).is_ok() {
+                self.filter_tables(options, config);
                 if (*options).why_ungated().is_none() {
                     sys::sk_filter_memtables(options, layer);
                 }
@@ -167,6 +177,10 @@ impl Installation {
             sys::sk_layer_cover(layer, handles[0]);
             self.adopt(handles);
         }
+        let names = BTreeSet::from_iter(handles.iter().map(|it| it.family().facts().name.text()));
+        for name in self.catalog().config.families.keys() {
+            self.catalog().note_name(name, names.contains(name));
+        }
         self.upkeep.load_queued(FEW_AT_OPEN.0, FEW_AT_OPEN.1);
         self.upkeep.catch_up();
         let limit = self.catalog().config.memory_limit.as_ref();
@@ -184,16 +198,20 @@ impl Installation {
         let mut served = Vec::new();
         for &handle in handles {
             let (facts, catalog) = (handle.family().facts(), self.catalog());
-            let warn = |warning: String| catalog.warn_of_family(&facts.name.text(), &warning, true);
-            match (facts.options.check(&catalog.config), facts.options.why_ungated()) {
-                (Err(error), _) => {
-                    warn(format!("is not gated, and runs as stock RocksDB: {error}"))
+            let name = facts.name.text();
+            let refusal = facts.options.check(catalog.config.of(&name).bytewise_equality).err();
+            let warning = match (refusal, facts.options.why_ungated()) {
+                (Some(error), _) => {
+                    Some(format!("is not gated, and runs as stock RocksDB: {error}"))
                 }
-                (Ok(()), reason) => {
-                    reason.inspect(|reason| warn(format!("is not gated: {reason}")));
+                (None, reason) => {
                     served.push((handle, reason.is_none()));
+                    catalog.note_replaced(Some(&name), facts.options.facts().replaced_bits_per_key);
+                    reason.map(|reason| format!("is not gated: {reason}"))
                 }
-            }
+            };
+            catalog.warnings.set_for(&name, Topic::Unserved, warning);
+            catalog.note_name(&name, true);
         }
         // SAFETY: the caller vouches for the closing.
         self.gate().inspect(|gate| unsafe { gate.publisher.attach(&served) });
@@ -216,7 +234,30 @@ impl Installation {
         let catalog = self.take_into_use();
         catalog.writable.store(true, Ordering::Relaxed);
         self.note_open_files(max_open_files);
-        options.check(&catalog.config)
+        options.check(catalog.config.promises().any(|promised| promised))
+    }
+
+    /// Whether the user has vouched for the comparator that a table is read with.
+    pub(super) fn vouches_for(&self, table: &TableFile) -> bool {
+        let config = &self.catalog().config;
+        match table.facts().family.text() {
+            // A gated column family has the table factory only if so.
+            _ if self.gate().is_some() => true,
+            name if name.is_empty() => config.promises().all(|promised| promised),
+            name => config.of(&name).bytewise_equality,
+        }
+    }
+
+    /// Without a gate, a database shows its column families only when it flushes.
+    pub(super) fn match_names(&self, exists: impl Fn(&str) -> bool) {
+        let unseen = lock(&self.unseen).clone();
+        for name in unseen {
+            let exists = exists(&name);
+            self.catalog().note_name(&name, exists);
+            if exists {
+                lock(&self.unseen).remove(&name);
+            }
+        }
     }
 
     fn note_open_files(&self, most: c_int) {
@@ -227,11 +268,11 @@ impl Installation {
     pub(super) fn take_into_use(&self) -> &Arc<Catalog> {
         let process = std::process::id();
         let last = self.used_in.swap(process, Ordering::Relaxed);
-        if (last == 0 || (last != process && self.gate().is_none()))
-            && let Err(cause) = workers::enrol(&self.upkeep)
-        {
-            let warning = format!("cannot start a thread, so no background work is done: {cause}");
-            self.catalog().warn(warning);
+        if last == 0 || (last != process && self.gate().is_none()) {
+            let failure = workers::enrol(&self.upkeep).err();
+            let warning = failure
+                .map(|it| format!("cannot start a thread, so no background work is done: {it}"));
+            self.catalog().warnings.set(Topic::Threads, warning);
         }
         self.catalog()
     }
@@ -240,7 +281,7 @@ impl Installation {
         if self.used_in.load(Ordering::Relaxed) == 0 {
             let warning = "the table factory that install set was replaced or dropped before any database used it. \
                            Call install after set_block_based_table_factory and optimize_for_point_lookup";
-            self.catalog().warn(warning.to_owned());
+            self.catalog().warnings.set(Topic::FactoryDropped, Some(warning));
         }
     }
 
@@ -276,6 +317,7 @@ impl Installation {
         let (id, name) = (family.facts().id, family.facts().name.text());
         self.gate().inspect(|gate| gate.publisher.detach(family));
         self.catalog().forget_family(id, &name);
+        self.catalog().note_name(&name, false);
         self.siblings().filter(|it| it.has_family(id)).for_each(|it| it.forget_family(id, &name));
     }
 }

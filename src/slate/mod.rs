@@ -81,7 +81,9 @@ impl SlateFilters {
     /// filled in, since SlateDB does not tell a filter its table. Nor does it tell it a lookup's
     /// outcome, so the false positives are in SlateDB's own metrics.
     pub fn stats(&self) -> Stats {
-        self.ledger.stats()
+        let mut stats = self.ledger.stats();
+        stats.warnings.extend(self.config.unmatched(|_| false));
+        stats
     }
 }
 

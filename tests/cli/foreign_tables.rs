@@ -23,7 +23,9 @@ fn stored_keys(shell: &Shell) -> Vec<String> {
 
 fn options(table: &str, rest: &str) -> Options {
     let text = format!("create_if_missing=true;block_based_table_factory={{{table}}};{rest}");
-    Options::default().get_options_from_string(text).unwrap()
+    let mut options = Options::default();
+    skipstone::change_options(&mut options, &text).unwrap();
+    options
 }
 
 #[test]

@@ -20,6 +20,27 @@ fn loaded_keys_are_found_and_absent_ones_skip_the_disk() {
 }
 
 #[test]
+fn commands_take_a_setting_for_each_column_family_and_tell_of_a_name_that_matches_none() {
+    let shell = Shell::new();
+    let setting = "--filter none;utxo=bloom:16;typo=bloom:8";
+    let loaded = shell.json(&format!("load db stored.txt --cf utxo {setting}"));
+    assert!((10_000..10_200).contains(&loaded["filter_bytes"].as_u64().unwrap()), "{loaded}");
+    assert_eq!(
+        shell.json(&format!("load db stored.txt {setting}"))["filter_bytes"],
+        loaded["filter_bytes"]
+    );
+    assert_eq!(shell.json("backfill db --filter none;default=bloom:8")["built"], 1);
+    for command in ["load db stored.txt", "backfill db --cf utxo", "bench stored.txt"] {
+        let complaints = text(&shell.exits(0, &format!("{command} {setting}")).stderr);
+        assert!(complaints.contains("\"typo\" has a setting, but"), "{command}: {complaints}");
+        assert_eq!(complaints.contains("\"utxo\""), command.starts_with("bench"), "{command}");
+    }
+    assert!(
+        text(&shell.exits(2, "size 9 --filter bloom:9;a=none").stderr).contains("for a database")
+    );
+}
+
+#[test]
 fn a_key_file_gives_the_same_keys_however_it_was_saved() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let files = [

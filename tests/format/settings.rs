@@ -34,3 +34,29 @@ fn settings_at_the_limits_build_and_print_as_they_parse() {
         }
     }
 }
+
+#[test]
+fn settings_by_column_family_print_as_they_parse() {
+    let cases = [
+        ("auto:10;utxo=compact:16", "auto:10;utxo=compact:16"),
+        (
+            " b = none ;\r\n a=x=bloom:9,none +bytewise;\n",
+            "auto:10;a=x=bloom:9,none+bytewise;b=none",
+        ),
+        ("bloom:+1e+1+bytewise", "bloom:10+bytewise"),
+    ];
+    for (setting, printed) in cases {
+        assert_eq!(setting.parse::<Config>().unwrap().to_string(), printed);
+        assert_eq!(printed.parse::<Config>().unwrap().to_string(), printed);
+    }
+    let refusals = [
+        ("a=none;a=bloom:9", "\"a\" twice"),
+        ("auto:10;bloom:9", "needs a column family"),
+        ("auto:10;=bloom:9", "name is empty"),
+        ("a=bloom:99", "from 1 to 40"),
+        ("auto:10+exact", "no +exact"),
+    ];
+    for (setting, cause) in refusals {
+        assert!(setting.parse::<Config>().unwrap_err().to_string().contains(cause), "{setting}");
+    }
+}

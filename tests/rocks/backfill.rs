@@ -186,8 +186,7 @@ fn tables_from_before_timestamps_were_switched_on_lose_no_key() {
     let folder = folder();
     flush_keys(&DB::open(&partitions(), &folder).unwrap(), 0..3000);
     let stamped = "comparator=leveldb.BytewiseComparator.u64ts;persist_user_defined_timestamps=false;allow_concurrent_memtable_write=false";
-    let (options, mut now) =
-        (partitions().get_options_from_string(stamped).unwrap(), ReadOptions::default());
+    let (options, mut now) = (changed(partitions(), stamped), ReadOptions::default());
     now.set_timestamp([0xff; 8]);
     for rate in [0, u64::MAX] {
         let db = Db::open(&options, &folder, &bloom().backfill(rate)).unwrap();

@@ -1,9 +1,11 @@
 //! The calls that only C++ can make on a `Db`. `cpp_calls.cc` makes them.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::Path;
 use std::process::Command;
+use std::ptr::{null, null_mut};
 
-use rocksdb::AsRawPtr;
+use rocksdb::AsColumnFamilyRef;
 use skipstone::{Db, GateReads, ReadCounts};
 
 use crate::fixture::*;
@@ -13,44 +15,68 @@ unsafe extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> Option<Call>;
 }
 
-/// Says whether the key was found, given the C API's database.
+/// Says whether the key was found, given a pointer to the database's pointer.
 type Call = unsafe extern "C" fn(*mut c_void, *const c_char) -> bool;
+
+/// Builds a shared library from one file of this tree. It uses the RocksDB that this process has loaded.
+fn compile(source: &str, flags: &[&str], library: &Path) {
+    let (root, rocksdb) = (env!("CARGO_MANIFEST_DIR"), env!("SKIPSTONE_ROCKSDB_TREE"));
+    let mut compile = Command::new("c++");
+    compile.args("-std=c++20 -shared -fPIC -fno-rtti -DNDEBUG -Wall -Wextra -Werror".split(' '));
+    compile.args(["-isystem", rocksdb, "-isystem", &format!("{rocksdb}/include")]).args(flags);
+    assert!(
+        compile.arg(format!("{root}/{source}")).arg("-o").arg(library).status().unwrap().success()
+    );
+}
+
+fn function(library: &Path, name: &str) -> Call {
+    let [library, name] = [library.to_str().unwrap(), name].map(|it| CString::new(it).unwrap());
+    // SAFETY: both are C strings, and each function in the library has this type.
+    unsafe { dlsym(dlopen(library.as_ptr(), 1), name.as_ptr()).unwrap() }
+}
+
+fn is_shared() -> bool {
+    let shared = std::fs::read_to_string("/proc/self/maps").unwrap().contains("librocksdb.so");
+    if !shared {
+        eprintln!("left out: RocksDB is linked statically");
+    }
+    shared
+}
+
+/// With assertions, RocksDB's classes have more members.
+#[test]
+fn the_layout_check_refuses_a_library_of_the_same_version_and_other_flags() {
+    if !is_shared() {
+        return;
+    }
+    let scratch = folder();
+    for (flag, refused) in [("-DAS_BUILT", false), ("-UNDEBUG", true)] {
+        let library = scratch.path().join(format!("layout{flag}.so"));
+        let flags = [flag, "-fvisibility-inlines-hidden", "-I", env!("OUT_DIR")];
+        compile("tests/rocks/cpp_layout.cc", &flags, &library);
+        // SAFETY: it reads neither argument.
+        assert_eq!(unsafe { function(&library, "refused")(null_mut(), null()) }, refused, "{flag}");
+    }
+}
 
 #[test]
 fn reads_and_column_families_from_cpp_are_gated() {
-    if !std::fs::read_to_string("/proc/self/maps").unwrap().contains("librocksdb.so") {
-        return eprintln!("left out: RocksDB is linked statically");
+    if !is_shared() {
+        return;
     }
     let (folder, scratch) = (folder(), folder());
     let library = scratch.path().join("calls.so");
-    let mut compile = Command::new("c++");
-    compile.args([
-        "-std=c++20",
-        "-shared",
-        "-fPIC",
-        "-fno-rtti",
-        "-DNDEBUG",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-    ]);
-    compile.args(["-isystem", env!("SKIPSTONE_ROCKSDB_HEADERS")]);
-    compile.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rocks/cpp_calls.cc"));
-    assert!(compile.arg("-o").arg(&library).status().unwrap().success());
+    compile("tests/rocks/cpp_calls.cc", &[], &library);
 
     let db = Db::open(&with_prefixes(options(), 11), &folder, &bloom()).unwrap();
     flush_keys(&db, 0..500);
     (500..1000).for_each(|index| db.put(stored(index), "value").unwrap());
-    let call = |name: &str, key: &str| {
-        let [library, name, key] =
-            [library.to_str().unwrap(), name, key].map(|it| CString::new(it).unwrap());
-        // SAFETY: each function in the library has this type, and the database is open.
-        unsafe {
-            dlsym(dlopen(library.as_ptr(), 1), name.as_ptr()).unwrap()(
-                db.as_raw_ptr().cast(),
-                key.as_ptr(),
-            )
-        }
+    let family = db.cf_handle("default").unwrap();
+    // SAFETY: the C API's handle starts with RocksDB's, whose third word points to the database.
+    let database = unsafe { family.inner().cast::<*mut usize>().read().add(2) };
+    // SAFETY: the database is open, and the key is a C string.
+    let call = |name: &str, key: &str| unsafe {
+        function(&library, name)(database.cast(), CString::new(key).unwrap().as_ptr())
     };
     type Kind = fn(GateReads) -> ReadCounts;
     let calls: [(&str, Kind); 7] = [
@@ -68,6 +94,7 @@ fn reads_and_column_families_from_cpp_are_gated() {
         assert!(kind(gate_stats(&db).reads).rejected - before > 900, "{name}: {}", db.stats());
     }
 
+    assert!(call("later_range_deletion_is_reported", &absent(3)));
     let before = gate_stats(&db).rejected;
     assert!(call("new_families", "key") && gate_stats(&db).rejected == before + 3);
     assert!(call("exception_reaches_the_caller", "key"));

@@ -1,10 +1,11 @@
-// Calls that no binding for Rust offers. Each takes the C API's database, which starts with the C++ one.
+// Calls that no binding for Rust offers.
 #include <cstdlib>
 #include <stdexcept>
 
 #include "rocksdb/db.h"
 #include "rocksdb/merge_operator.h"
 #include "rocksdb/utilities/write_batch_with_index.h"
+#include "rocksdb/version.h"
 
 using namespace ROCKSDB_NAMESPACE;
 
@@ -55,6 +56,23 @@ bool entities_by_family(DB** db, const char* key) {
   Status status;
   (*db)->MultiGetEntity({}, 1, &family, &sought, &columns, &status);
   return Found(status, ValueOf(columns));
+}
+
+bool later_range_deletion_is_reported([[maybe_unused]] DB** db, [[maybe_unused]] const char* key) {
+#if ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= 11012
+  ManagedSnapshot before(*db);
+  ColumnFamilyHandle* family = (*db)->DefaultColumnFamily();
+  Require((*db)->DeleteRange({}, family, key, std::string(key) + "!").ok());
+  ReadOptions options;
+  options.snapshot = before.snapshot();
+  PinnableSlice value;
+  OutputMetadata metadata;
+  metadata.newer_version_present = false;
+  Require((*db)->GetWithMetadata(options, family, key, &value, &metadata).IsNotFound());
+  return *metadata.newer_version_present;
+#else
+  return true;
+#endif
 }
 
 bool merge_operands(DB** db, const char* key) {

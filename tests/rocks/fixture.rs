@@ -49,6 +49,11 @@ pub fn options() -> Options {
     options_with(|_| {})
 }
 
+pub fn changed(mut options: Options, changes: &str) -> Options {
+    skipstone::change_options(&mut options, changes).unwrap();
+    options
+}
+
 pub fn partitioned(table: &mut BlockBasedOptions) {
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_partition_filters(true);
@@ -60,6 +65,17 @@ pub fn partitioned(table: &mut BlockBasedOptions) {
 pub fn flush_keys(db: &DB, indices: impl IntoIterator<Item = u32>) {
     indices.into_iter().for_each(|index| db.put(stored(index), "value").unwrap());
     db.flush().unwrap();
+}
+
+/// The same in a column family, with the first `count` stored keys.
+pub fn flush_family(db: &DB, name: &str, count: u32) {
+    let family = db.cf_handle(name).unwrap();
+    (0..count).for_each(|index| db.put_cf(&family, stored(index), "value").unwrap());
+    db.flush_cf(&family).unwrap();
+}
+
+pub fn in_family<'a>(db: &'a DB, name: &'a str) -> impl Fn(&str) -> bool {
+    move |key| db.get_cf(&db.cf_handle(name).unwrap(), key).unwrap().is_some()
 }
 
 /// Writes a table for ingestion.

@@ -199,7 +199,7 @@ fn keys_replayed_from_the_log_are_found() {
     drop(half_flushed(&folder));
     let db = Db::open_for_read_only(&options(), &folder, false, &bloom()).unwrap();
     assert_gated(&db, 1000, gated(&db));
-    let unflushed = options().get_options_from_string("avoid_flush_during_recovery=true").unwrap();
+    let unflushed = changed(options(), "avoid_flush_during_recovery=true");
     for options in [unflushed, options()] {
         let db = Db::open(&options, &folder, &bloom()).unwrap();
         assert_gated(&db, 1000, gated(&db));

@@ -62,8 +62,7 @@ fn a_table_that_rocksdb_reads_unchecked_leaves_no_filter_behind() {
         (fs::read(path).unwrap(), fs::read(&table_files(theirs.path())[12]).unwrap());
     assert_eq!(right.len(), foreign.len());
     fs::write(path, foreign).unwrap();
-    let trusting =
-        few_files().get_options_from_string("verify_sst_unique_id_in_manifest=false").unwrap();
+    let trusting = changed(few_files(), "verify_sst_unique_id_in_manifest=false");
     let db = Db::open_for_read_only(&trusting, &ours, false, &bloom()).unwrap();
     assert!(gated(&db)(&absent(610)));
 

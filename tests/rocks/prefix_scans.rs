@@ -97,7 +97,7 @@ fn keys(cursor: rocksdb::DBIterator<'_>) -> Vec<String> {
 
 /// An extractor of RocksDB's own, where the crate's constructor gives one in a wrapper.
 fn three_byte_prefixes() -> Options {
-    uncompacted(options().get_options_from_string("prefix_extractor=fixed:3").unwrap())
+    uncompacted(changed(options(), "prefix_extractor=fixed:3"))
 }
 
 fn one_row_flushed_and_an_earlier_one_not(db: &DB) {

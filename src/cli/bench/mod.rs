@@ -5,10 +5,11 @@ mod race;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
 use self::race::{Row, Workload};
-use super::output::Output;
+use super::output::{Output, complain};
 use crate::keys::file::KeyFile;
 use crate::text::{count, shown, size};
 use crate::{Config, Kernel, KeyHash};
@@ -44,11 +45,13 @@ pub(super) struct Bench {
 impl Bench {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let workload = Workload::new(self.keys()?);
+        let unmatched = self.filter.unmatched(|name| name == DEFAULT_COLUMN_FAMILY_NAME);
+        unmatched.iter().for_each(|warning| complain("warning", warning));
         let folder = tempfile::Builder::new()
             .prefix("skipstone-bench-")
             .tempdir()
             .context("cannot make a folder for the databases")?;
-        let rows = race::run(&workload, &self.filter, folder.path())
+        let rows = race::run(&workload, self.filter.of(DEFAULT_COLUMN_FAMILY_NAME), folder.path())
             .with_context(|| format!("cannot run the race in {}", shown(folder.path())))?;
         let (keys, lookups, kernel) =
             (workload.keys() as u64, workload.lookups() as u64, Kernel::fastest());

@@ -1,8 +1,9 @@
 //! [`Db`]: a RocksDB database with the policy, the table shim and the gate.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
-use rocksdb::DBWithThreadMode;
+use rocksdb::{DBWithThreadMode, ThreadMode};
 
 use super::methods::gated_methods;
 use super::opened::Opened;
@@ -29,12 +30,46 @@ use super::opened::Opened;
 /// ```
 ///
 /// Leave the type parameter at its default. It lets `create_cf` and `drop_cf` follow the `rocksdb`
-/// crate's `multi-threaded-cf` feature, whoever turns that on.
+/// crate's `multi-threaded-cf` feature, whoever turns that on. [`DbWithThreadMode`] fixes the mode.
 pub struct Db<D = rocksdb::DB> {
     pub(super) opened: Opened<D>,
 }
 
-gated_methods!(Db, rocksdb::DB, DBWithThreadMode);
+gated_methods!(Db, DBWithThreadMode);
+
+/// Stands in for [`rocksdb::DBWithThreadMode`]. It is a [`Db`], which it derefs to, with a thread mode
+/// that no feature changes.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// type Shared = skipstone::DbWithThreadMode<rocksdb::MultiThreaded>;
+/// let db = Shared::open_default(&folder, &Default::default())?;
+/// db.create_cf("fruit", &rocksdb::Options::default())?;
+/// assert_eq!(db.get_cf(&db.cf_handle("fruit").unwrap(), "apple")?, None);
+/// assert_eq!(db.stats().gate.map(|gate| gate.rejected), Some(1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct DbWithThreadMode<T: ThreadMode>(pub(super) Db<DBWithThreadMode<T>>);
+
+impl<T: ThreadMode> Deref for DbWithThreadMode<T> {
+    type Target = Db<DBWithThreadMode<T>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T: ThreadMode> DerefMut for DbWithThreadMode<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<T: ThreadMode> fmt::Debug for DbWithThreadMode<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 #[cfg(feature = "cli")]
 impl Db {

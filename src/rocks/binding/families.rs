@@ -29,6 +29,10 @@ impl ColumnFamilyDescriptor {
         &self.name
     }
 
+    pub(super) fn paired((name, options): (impl AsRef<str>, Options)) -> Self {
+        Self::new(name.as_ref(), options)
+    }
+
     /// The crate gives default options to a column family that is only named.
     pub(super) fn named(name: impl AsRef<str>) -> Self {
         Self::new(name.as_ref(), Options::default())

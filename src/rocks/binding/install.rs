@@ -9,7 +9,6 @@ use super::raw;
 use crate::config::Config;
 use crate::error::Error;
 use crate::rocks::installation::Installation;
-use crate::rocks::sys;
 use crate::stats::Stats;
 
 /// Gives every table written with `options` a Skipstone filter, and has every table read with them
@@ -35,16 +34,21 @@ use crate::stats::Stats;
 /// ```
 ///
 /// # Errors
-/// If the linked RocksDB is not the expected version, the tables are not block-based, or the
+/// If the linked RocksDB is not the expected one, the tables are not block-based, or the
 /// comparator may call different bytes equal. The options are then unchanged.
 pub fn install(options: &mut Options, config: &Config) -> Result<Filters, Error> {
-    sys::check_version()?;
-    raw::family_options(options).check(config)?;
+    raw::check()?;
+    raw::family_options(options).check(config.promises().any(|promised| promised))?;
     let installation = Installation::ungated(config);
     // SAFETY: we have the options to ourselves, and they have passed their check.
     unsafe {
-        installation.filter_tables(raw::family_options_mut(options));
+        installation.filter_tables(raw::family_options_mut(options), config);
         installation.listen(raw::options(options));
+    }
+    // Otherwise this waits for a table, which tells whose options these are.
+    if config.families.is_empty() {
+        let replaced = raw::family_options(options).facts().replaced_bits_per_key;
+        installation.catalog().note_replaced(None, replaced);
     }
     Ok(Filters { installation })
 }

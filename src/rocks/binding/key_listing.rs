@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::saved_options::{for_reading, open_beside_writer};
+use super::foreign::{for_reading, open_beside_writer};
 use crate::error::Error;
 
 /// Opens the database read-only.

@@ -1,10 +1,16 @@
 //! What every gated kind of database can do.
 
-/// Gives `$type<D>`, which has a field `opened`, its methods. `$inner` is the crate's type that it
-/// opens, and `$modal` is that type with a choice of thread mode.
+/// Gives `$type<D>`, which has a field `opened`, its methods. `$modal` is the crate's type that it
+/// opens, which takes a thread mode.
 macro_rules! gated_methods {
-    ($type:ident, $inner:ty, $modal:ident) => {
-        impl $crate::rocks::binding::opened::Database for $inner {
+    ($type:ident, $modal:ident) => {
+        impl $crate::rocks::binding::opened::Database for $modal<rocksdb::SingleThreaded> {
+            fn family(&self, name: &str) -> Option<impl rocksdb::AsColumnFamilyRef> {
+                self.cf_handle(name)
+            }
+        }
+
+        impl $crate::rocks::binding::opened::Database for $modal<rocksdb::MultiThreaded> {
             fn family(&self, name: &str) -> Option<impl rocksdb::AsColumnFamilyRef> {
                 self.cf_handle(name)
             }
@@ -21,9 +27,7 @@ macro_rules! gated_methods {
             pub fn set_gate_enabled(&self, enabled: bool) {
                 self.opened.gate.set_enabled(enabled);
             }
-        }
 
-        impl $type {
             /// Asks the filters alone about many keys, for jobs such as deduplication. False means that
             /// the key is absent, and true that only a read can tell. It never does I/O or enters
             /// RocksDB, so the answer is true wherever the gate stands aside.

@@ -1,7 +1,10 @@
 //! The `rocksdb` crate's types with Skipstone under them. Nothing else in `rocks` names that crate.
 
+mod closed;
 pub(crate) mod db;
 pub(crate) mod families;
+#[cfg(feature = "keys")]
+pub(crate) mod foreign;
 pub(crate) mod install;
 #[cfg(feature = "keys")]
 pub(crate) mod key_listing;
@@ -10,6 +13,5 @@ mod open;
 mod opened;
 mod raw;
 mod reads;
-#[cfg(feature = "keys")]
 pub(crate) mod saved_options;
 pub(crate) mod transactions;

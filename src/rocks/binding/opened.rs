@@ -13,10 +13,10 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::rocks::gate::state::Gate;
 use crate::rocks::installation::{Installation, keep_with_family};
-use crate::rocks::sys::{self, ColumnFamilyData};
+use crate::rocks::sys::ColumnFamilyData;
 
 /// What the crate's kinds of database have in common, but under no trait of its own.
-pub(super) trait Database {
+pub trait Database {
     fn family(&self, name: &str) -> Option<impl AsColumnFamilyRef>;
 }
 
@@ -46,7 +46,7 @@ impl<D: Database> Opened<D> {
             Vec<rocksdb::ColumnFamilyDescriptor>,
         ) -> Result<D, rocksdb::Error>,
     ) -> Result<Self, Error> {
-        sys::check_version()?;
+        raw::check()?;
         let mut families = Vec::from_iter(families);
         let is_default =
             |family: &ColumnFamilyDescriptor| family.name == DEFAULT_COLUMN_FAMILY_NAME;
@@ -58,7 +58,8 @@ impl<D: Database> Opened<D> {
         }
         // Any other can have been created while the database was open, so it must open again.
         let mut defaults = families.iter().filter(|family| is_default(family));
-        defaults.try_for_each(|family| raw::family_options(&family.options).check(config))?;
+        let promised = config.of(DEFAULT_COLUMN_FAMILY_NAME).bytewise_equality;
+        defaults.try_for_each(|family| raw::family_options(&family.options).check(promised))?;
 
         let ((installation, gate), options) = (Installation::gated(config), opts.clone());
         // SAFETY: the copy is ours alone.
@@ -66,7 +67,9 @@ impl<D: Database> Opened<D> {
         let names = Vec::from_iter(families.iter().map(|family| family.name.clone()));
         let prepare = |ColumnFamilyDescriptor { name, mut options, ttl }| {
             // SAFETY: these options are ours alone too, and the database's keep the layer alive.
-            unsafe { installation.prepare_family(raw::family_options_mut(&mut options), &*layer) };
+            unsafe {
+                installation.prepare_family(&name, raw::family_options_mut(&mut options), &*layer)
+            };
             rocksdb::ColumnFamilyDescriptor::new_with_ttl(name, options, ttl)
         };
         let db = open(&options, path, families.into_iter().map(prepare).collect())
@@ -92,6 +95,13 @@ impl<D> Opened<D> {
         // SAFETY: it cannot be dropped, and so lives as long as the database.
         unsafe { self.default_family.0.as_ref() }
     }
+}
+
+/// The options of each `open_default`.
+pub(super) fn creating() -> Options {
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options
 }
 
 /// Options for a new column family. The crate does not keep their comparator or their merge

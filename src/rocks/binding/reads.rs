@@ -1,13 +1,15 @@
 //! `Db`'s shorter way to the gate, which spares an absent key the crate and the C API. Each read has
 //! the signature of its namesake in `rocksdb::DB`.
 
-use rocksdb::{AsColumnFamilyRef, DBPinnableSlice, Error, ReadOptions};
+use rocksdb::{
+    AsColumnFamilyRef, DBPinnableSlice, DBWithThreadMode, Error, ReadOptions, ThreadMode,
+};
 
 use super::db::Db;
 use super::raw::handle;
 use crate::rocks::sys::ReadKind::{Get, MultiGet};
 
-impl Db {
+impl<T: ThreadMode> Db<DBWithThreadMode<T>> {
     /// The gated form of [`rocksdb::DB::get`].
     pub fn get<K: AsRef<[u8]>>(&self, key: K) -> Result<Option<Vec<u8>>, Error> {
         let key = key.as_ref();
@@ -145,7 +147,7 @@ impl Db {
         cf: &C,
         key: K,
         readopts: &ReadOptions,
-    ) -> (bool, Option<impl AsRef<[u8]> + use<K, C>>) {
+    ) -> (bool, Option<impl AsRef<[u8]> + use<K, C, T>>) {
         let key = key.as_ref();
         let guess = || self.opened.db.key_may_exist_cf_opt_value(cf, key, readopts);
         self.opened.gate.guess(handle(cf).family(), key, guess).unwrap_or((false, None))

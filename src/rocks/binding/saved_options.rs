@@ -3,18 +3,18 @@
 use std::ffi::c_void;
 use std::path::Path;
 
-use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
+use rocksdb::Options;
 
 use super::raw;
 use crate::error::Error;
-use crate::rocks::offline::manifest;
 use crate::rocks::sys::{self, Bytes, Text};
 
 pub(crate) type Families = Vec<(String, Options)>;
 
 /// Each column family's name and options, or RocksDB's reason why they cannot be had. Comparators
-/// and merge operators that belong to the application are left at their defaults.
-pub(crate) fn load(folder: &Path) -> Result<Families, String> {
+/// and merge operators that belong to the application are left at their defaults, or with `whole`
+/// are a reason.
+pub(crate) fn load(folder: &Path, whole: bool) -> Result<Families, String> {
     extern "C" fn push(list: *mut c_void, name: Bytes<'_>) -> *mut sys::Options {
         let options = Options::default();
         let raw = raw::options(&options);
@@ -22,12 +22,13 @@ pub(crate) fn load(folder: &Path) -> Result<Families, String> {
         unsafe { &mut *list.cast::<Families>() }.push((name.text(), options));
         raw
     }
-    sys::check_version().map_err(|error| error.to_string())?;
+    raw::check().map_err(|error| error.to_string())?;
     let (mut families, mut error) = (Families::new(), Text::default());
     // SAFETY: `push` expects this list, and both pointers outlive the call.
     let loaded = unsafe {
         sys::sk_load_saved_options(
             Bytes::of_path(folder),
+            whole,
             push,
             (&raw mut families).cast(),
             &mut error,
@@ -36,49 +37,27 @@ pub(crate) fn load(folder: &Path) -> Result<Families, String> {
     if loaded { Ok(families) } else { Err(error.bytes().text()) }
 }
 
-/// Each live column family with its saved options, or the defaults if the database saved none.
-pub(crate) fn families(folder: &Path) -> Result<Families, Error> {
-    let live = manifest::read(folder)?.families;
-    let mut saved = match load(folder) {
-        Err(cause) if !cause.starts_with("NotFound") => {
-            return Err(Error::unreadable(folder, cause));
+/// Applies a RocksDB options string, or gives RocksDB's reason why not.
+pub fn change(options: &mut Options, changes: &str) -> Result<(), String> {
+    raw::check().map_err(|error| error.to_string())?;
+    let (changes, mut error) = (Bytes::of(changes.as_bytes()), Text::default());
+    // SAFETY: we have the options to ourselves.
+    let changed = unsafe { sys::sk_change_options(raw::options(options), changes, &mut error) };
+    if changed { Ok(()) } else { Err(error.bytes().text()) }
+}
+
+/// The database's options, and each column family's.
+pub(super) fn for_opening(folder: &Path, whole: bool) -> Result<(Options, Families), Error> {
+    let unusable =
+        |cause| Error::unreadable(folder, format!("its saved options cannot be used: {cause}"));
+    let mut families = load(folder, whole).map_err(unusable)?;
+    // The file names a policy even where the user set none, and that would let scans skip tables.
+    for (_, options) in &mut families {
+        if raw::family_options(options).facts().has_filter_policy {
+            change(options, "block_based_table_factory={filter_policy=nullptr}")
+                .map_err(unusable)?;
         }
-        saved => saved.unwrap_or_default(),
-    };
-    let with_options = |name: String| match saved.iter().position(|(other, _)| *other == name) {
-        Some(place) => saved.swap_remove(place),
-        None => (name, Options::default()),
-    };
-    Ok(live.into_iter().map(|family| family.name).map(with_options).collect())
-}
-
-/// What it takes to open one column family for reading, with `changes` made to its options.
-pub(crate) fn for_reading(
-    folder: &Path,
-    family: &str,
-    changes: &str,
-) -> Result<(Options, Families), Error> {
-    let mut families = families(folder)?;
-    let names: Vec<_> = families.iter().map(|(name, _)| name.clone()).collect();
-    let Some((_, options)) = families.iter_mut().find(|(name, _)| name == family) else {
-        return Err(Error::unreadable(
-            folder,
-            format!("it has no column family {family:?}, only {names:?}"),
-        ));
-    };
-    *options = options
-        .get_options_from_string(changes)
-        .map_err(|cause| Error::unreadable(folder, cause))?;
-    let options = options.clone();
-    families.retain(|(name, _)| name == family || name == DEFAULT_COLUMN_FAMILY_NAME);
-    Ok((options, families))
-}
-
-/// A live writer may delete a table between our reading of its list and our opening of it.
-pub(crate) fn open_beside_writer<T, E: ToString>(open: impl Fn() -> Result<T, E>) -> Result<T, E> {
-    const ATTEMPTS: usize = 10;
-    let vanished = |outcome: &Result<T, E>| {
-        outcome.as_ref().is_err_and(|error| error.to_string().contains("No such file"))
-    };
-    (1..ATTEMPTS).fold(open(), |last, _| if vanished(&last) { open() } else { last })
+    }
+    let database = families.first().map(|(_, options)| options.clone()).unwrap_or_default();
+    Ok((database, families))
 }

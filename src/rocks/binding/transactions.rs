@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
-use rocksdb::{OptimisticTransactionDB, Options, TransactionDB, TransactionDBOptions};
+use rocksdb::{OptimisticTransactionDB, Options, ThreadMode, TransactionDB, TransactionDBOptions};
 
 use super::families::ColumnFamilyDescriptor;
 use super::methods::gated_methods;
-use super::opened::Opened;
+use super::opened::{Database, Opened, creating};
 use crate::config::Config;
 use crate::error::Error;
 
@@ -36,14 +36,8 @@ pub struct TransactionDb<D = TransactionDB> {
     opened: Opened<D>,
 }
 
-gated_methods!(OptimisticTransactionDb, OptimisticTransactionDB, OptimisticTransactionDB);
-gated_methods!(TransactionDb, TransactionDB, TransactionDB);
-
-fn creating() -> Options {
-    let mut options = Options::default();
-    options.create_if_missing(true);
-    options
-}
+gated_methods!(OptimisticTransactionDb, OptimisticTransactionDB);
+gated_methods!(TransactionDb, TransactionDB);
 
 /// Each open is the `rocksdb` crate's, with a [`Config`] as its last argument, and fails where
 /// [`Db`](crate::Db)'s would.
@@ -75,6 +69,25 @@ impl OptimisticTransactionDb {
 
     /// Opens column families that each have their own options.
     pub fn open_cf_descriptors<P, I>(
+        opts: &Options,
+        path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        Self::open_with_thread_mode(opts, path, cfs, config)
+    }
+}
+
+impl<T: ThreadMode> OptimisticTransactionDb<OptimisticTransactionDB<T>>
+where
+    OptimisticTransactionDB<T>: Database,
+{
+    /// [`open_cf_descriptors`](OptimisticTransactionDb::open_cf_descriptors), in the thread mode that the type names.
+    pub fn open_with_thread_mode<P, I>(
         opts: &Options,
         path: P,
         cfs: I,
@@ -128,6 +141,26 @@ impl TransactionDb {
 
     /// Opens column families that each have their own options.
     pub fn open_cf_descriptors<P, I>(
+        opts: &Options,
+        txn_db_opts: &TransactionDBOptions,
+        path: P,
+        cfs: I,
+        config: &Config,
+    ) -> Result<Self, Error>
+    where
+        P: AsRef<Path>,
+        I: IntoIterator<Item = ColumnFamilyDescriptor>,
+    {
+        Self::open_with_thread_mode(opts, txn_db_opts, path, cfs, config)
+    }
+}
+
+impl<T: ThreadMode> TransactionDb<TransactionDB<T>>
+where
+    TransactionDB<T>: Database,
+{
+    /// [`open_cf_descriptors`](TransactionDb::open_cf_descriptors), in the thread mode that the type names.
+    pub fn open_with_thread_mode<P, I>(
         opts: &Options,
         txn_db_opts: &TransactionDBOptions,
         path: P,

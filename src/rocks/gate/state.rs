@@ -9,6 +9,7 @@ use super::tally::{Tallies, Tally};
 use crate::filter::kernel::Kernel;
 use crate::rocks::sys::ColumnFamilyData;
 use crate::rocks::tables::catalog::Catalog;
+use crate::rocks::tables::warnings::Topic;
 use crate::stats::GateStats;
 
 pub(crate) struct Gate {
@@ -31,6 +32,9 @@ impl Gate {
     }
 
     pub(crate) fn set_enabled(&self, enabled: bool) {
+        if enabled {
+            self.publisher.catalog.warnings.set(Topic::Audit, None::<&str>);
+        }
         self.enabled.store(enabled, Ordering::Relaxed);
     }
 
@@ -59,7 +63,7 @@ impl Gate {
         self.tallies.mismatches.fetch_add(1, Ordering::Relaxed);
         let warning =
             "an audit found a key that the gate had ruled out, so the gate switched itself off";
-        self.publisher.catalog.warn(warning.to_owned());
+        self.publisher.catalog.warnings.set(Topic::Audit, Some(warning));
     }
 
     /// This only looks: it takes no lock, and leaves a gate that is behind as it is.

@@ -8,7 +8,7 @@ use crate::stats::{GateReads, GateStats, ReadCounts, StoodAside};
 
 const UNGATED_CALLS: &[&str] = &[
     "lookups with a timestamp, a value size limit or a deadline that has passed",
-    "in C and C++, NewIterators, attribute groups, and batched MultiGet in a transaction or indexed batch",
+    "in C and C++, NewIterators, attribute groups, reads with metadata, lazy batches, and batched MultiGet in a transaction or indexed batch",
 ];
 
 const KINDS: usize = ReadKind::PrefixSeek as usize + 1;

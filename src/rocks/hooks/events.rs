@@ -30,10 +30,11 @@ extern "C" fn skipstone_validate(
 unsafe extern "C" fn skipstone_family_prepare(
     installation: &Installation,
     layer: &Layer,
+    name: Bytes<'_>,
     options: *mut ColumnFamilyOptions,
 ) {
     // SAFETY: the caller vouches for the options.
-    shield((), || unsafe { installation.prepare_family(options, layer) });
+    shield((), || unsafe { installation.prepare_family(&name.text(), options, layer) });
 }
 
 #[unsafe(no_mangle)]
@@ -72,10 +73,23 @@ extern "C" fn skipstone_table_placed(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_policy_bypassed(installation: &Installation, family: Bytes<'_>) {
-    let warning = "writes tables without Skipstone: its options were not given to install, \
-                   or its table factory or filter policy was replaced afterwards";
-    shield((), || installation.catalog().warn_of_family(&family.text(), warning, false));
+extern "C" fn skipstone_table_written(installation: &Installation, family: Bytes<'_>, ours: bool) {
+    shield((), || installation.catalog().note_writer(&family.text(), ours));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_factory_bypassed(installation: &Installation, bypassed: bool) {
+    shield((), || installation.catalog().note_factory_bypassed(bypassed));
+}
+
+/// `has_family` tells whether `db` has a column family of that name.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_check_family_names(
+    installation: &Installation,
+    has_family: extern "C" fn(*mut c_void, Bytes<'_>) -> bool,
+    db: *mut c_void,
+) {
+    shield((), || installation.match_names(|name| has_family(db, Bytes::of(name.as_bytes()))));
 }
 
 #[unsafe(no_mangle)]

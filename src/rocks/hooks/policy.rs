@@ -24,6 +24,8 @@ const ALWAYS_MAYBE: &[u8] = &[0; 6];
 #[repr(C)]
 struct BuildContext<'a> {
     family: Bytes<'a>,
+    /// The size of the user's own filters, or zero.
+    replaced_bits_per_key: f64,
     /// Negative outside a database.
     level: c_int,
     flush: bool,
@@ -82,24 +84,34 @@ impl Auto {
     }
 }
 
-/// Null if the table is to have no filter.
+/// Null if the table is to have no filter, or else RocksDB's own, whose size `stock_bits` then gets.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_new(
     installation: &Installation,
     context: &BuildContext<'_>,
+    stock_bits: &mut f64,
 ) -> Option<Box<PolicyBuilder>> {
     shield(None, || {
         let catalog = installation.take_into_use();
         let level = u32::try_from(context.level).ok();
-        let (layout, bits_per_key) = catalog.config.sizing_at(level)?;
+        let family = context.family.text();
+        let config = catalog.config.of(&family);
+        if !catalog.gated && !catalog.config.families.is_empty() {
+            catalog.note_replaced(Some(&family), context.replaced_bits_per_key);
+        }
+        if config.policy == Policy::Stock {
+            *stock_bits = config.bits_per_key();
+            return None;
+        }
+        let (layout, bits_per_key) = config.sizing_at(level)?;
         let job = match level {
             _ if context.flush => Job::Flush,
             Some(level) if !context.bottommost => Job::CompactionTo(level),
             _ => Job::Last,
         };
-        let auto = (catalog.config.policy == Policy::Auto).then(|| Auto {
+        let auto = (config.policy == Policy::Auto).then(|| Auto {
             catalog: catalog.clone(),
-            family: context.family.text(),
+            family,
             job,
             grant: None,
             keys: 0,
@@ -229,13 +241,14 @@ mod tests {
             let family = Bytes::of(b"default");
             let context = BuildContext {
                 family,
+                replaced_bits_per_key: 0.0,
                 level: 0,
                 flush: true,
                 bottommost: false,
                 whole_keys,
                 verify: true,
             };
-            let mut builder = skipstone_builder_new(&installation, &context).unwrap();
+            let mut builder = skipstone_builder_new(&installation, &context, &mut 0.0).unwrap();
             for key in 0..1000u32 {
                 skipstone_builder_add(&mut builder, Bytes::of(&key.to_le_bytes()));
                 if key == 500 {

@@ -56,7 +56,7 @@ extern "C" fn skipstone_table_open(
         let catalog = installation.take_into_use();
         let (path, level) = (site.path.path(), site.level.try_into().ok());
         // A read-only open skips the check that would have refused this comparator.
-        let flaw = if site.comparator_may_alias && !catalog.config.bytewise_equality {
+        let flaw = if site.comparator_may_alias && !installation.vouches_for(file) {
             Some(Unusable::Comparator)
         } else {
             (!failure.get().is_empty()).then(|| classify_failure(failure.text()))

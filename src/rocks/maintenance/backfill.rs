@@ -17,6 +17,7 @@ use crate::rocks::sst::file::TableFile;
 use crate::rocks::sys::lock;
 use crate::rocks::tables::catalog::{Catalog, Placed};
 use crate::rocks::tables::table::Table;
+use crate::rocks::tables::warnings::Topic;
 
 /// How long one installation may keep the others waiting.
 const TURN: Duration = Duration::from_millis(50);
@@ -97,10 +98,9 @@ impl Backfiller {
                 let threads = NonZero::<usize>::MIN;
                 let scan =
                     LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
-                if let Err(error) = remove_dead(scan) {
-                    catalog.warn(format!("backfill: {error}"));
-                }
-                self.cleaned.insert(folder);
+                let failure = remove_dead(scan).err().map(|error| format!("backfill: {error}"));
+                self.cleaned.extend(failure.is_none().then_some(folder));
+                catalog.warnings.set(Topic::Backfill, failure);
             }
         }
     }
@@ -135,7 +135,7 @@ impl Backfiller {
                     continue;
                 }
             };
-            match assessment.wanted(&catalog.config, tree, level) {
+            match assessment.wanted(catalog.config.of(&label.family), tree, level) {
                 Some(_) if !assessment.has_identity => self.fail(upkeep, table, NO_IDENTITY),
                 Some((_, wanted)) => {
                     let waste = assessment.rate * tree.share(level, assessment.keys as f64);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::rocks::sst::sidecar::{Stamp, folder_in, remove};
 use crate::rocks::tables::catalog::Catalog;
+use crate::rocks::tables::warnings::Topic;
 
 /// File systems round their times, so a folder that changed this recently may change again unseen.
 const TIME_GRAIN: Duration = Duration::from_secs(3);
@@ -51,7 +52,7 @@ impl SidecarWatch {
         let now = Instant::now();
         self.closed.extend(closed.into_iter().map(|(table, sidecar)| (table, (sidecar, now))));
         let dead = self.closed.extract_if(|table, _| matches!(table.try_exists(), Ok(false)));
-        let dead = Vec::from_iter(dead.map(|(_, (sidecar, _))| sidecar));
+        let dead = Vec::from_iter(dead);
         self.closed.retain(|_, (_, at)| at.elapsed() < DELETION_WAIT);
         if dead.is_empty() {
             return;
@@ -59,10 +60,13 @@ impl SidecarWatch {
         // A file that was ingested twice makes two tables with one identity.
         let in_use: HashSet<_> =
             catalog.tables().iter().filter_map(|placed| placed.table.sidecar_file()).collect();
-        for sidecar in dead.iter().filter(|sidecar| !in_use.contains(*sidecar)) {
-            if let Err(cause) = remove(sidecar) {
-                catalog.warn(format!("cannot remove the sidecars of dead tables: {cause}"));
+        let mut failure = None;
+        for (table, (sidecar, at)) in dead.into_iter().filter(|(_, it)| !in_use.contains(&it.0)) {
+            if let Err(cause) = remove(&sidecar) {
+                failure = Some(format!("cannot remove the sidecars of dead tables: {cause}"));
+                self.closed.insert(table, (sidecar, at));
             }
         }
+        catalog.warnings.set(Topic::DeadSidecars, failure);
     }
 }

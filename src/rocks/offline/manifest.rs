@@ -93,7 +93,7 @@ pub(crate) struct Manifest {
 }
 
 pub(crate) fn read(folder: &Path) -> Result<Manifest, Error> {
-    sys::check_version()?;
+    sys::check_library()?;
     folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
     if !is_database(folder) {
         return Err(Error::unreadable(

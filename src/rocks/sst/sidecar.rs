@@ -128,6 +128,16 @@ pub(crate) fn remove_leftovers(database: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// For a database that has been destroyed. The folder stays if it holds anything that is not ours.
+pub(crate) fn remove_all(database: &Path) -> Result<(), Error> {
+    let folder = folder_in(database);
+    let removed = list(database)?.iter().try_for_each(|path| remove(path));
+    (removed.and_then(|()| remove_leftovers(database)))
+        .map_err(|cause| Error::io("clean", &folder, cause))?;
+    _ = fs::remove_dir(folder);
+    Ok(())
+}
+
 /// A file that someone else has just removed is no error.
 pub(crate) fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)

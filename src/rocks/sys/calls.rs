@@ -9,17 +9,33 @@ use super::types::*;
 
 #[expect(improper_ctypes, reason = "C++ only hands a `Text` back to Rust")]
 unsafe extern "C" {
-    // options.cc
+    // layout.cc
     pub(crate) fn sk_rocksdb_versions(headers: &mut Text, library: &mut Text);
+    /// Empty if the library's classes are as the headers say. The versions must be the same.
+    pub(crate) fn sk_layout_flaw(flaw: &mut Text);
+
+    // options.cc
     pub(crate) fn sk_family_options(options: *mut Options) -> *mut ColumnFamilyOptions;
     pub(crate) fn sk_max_open_files(options: *const Options) -> c_int;
     pub(crate) fn sk_option_facts(options: &ColumnFamilyOptions) -> OptionFacts<'_>;
     /// Holds `keepsake` for as long as any column family that is made with `options` lives.
     pub(crate) fn sk_keep_with_family(options: *mut ColumnFamilyOptions, keepsake: *mut Keepsake);
-    /// Gives `sink` each column family's name, and fills in the options that it returns.
-    #[cfg_attr(not(feature = "keys"), expect(dead_code, reason = "only key jobs and the tool ask"))]
+    /// Gives `sink` each folder that the options name for tables.
+    pub(crate) fn sk_table_folders(
+        options: *const Options,
+        sink: extern "C" fn(*mut c_void, Bytes<'_>),
+        list: *mut c_void,
+    );
+    pub(crate) fn sk_change_options(
+        options: *mut Options,
+        changes: Bytes<'_>,
+        error: &mut Text,
+    ) -> bool;
+    /// Gives `sink` each column family's name, and fills in the options that it returns. With `whole`
+    /// it fails where they name an object of the application's, which is otherwise left out.
     pub(crate) fn sk_load_saved_options(
         folder: Bytes<'_>,
+        whole: bool,
         sink: extern "C" fn(*mut c_void, Bytes<'_>) -> *mut Options,
         list: *mut c_void,
         error: &mut Text,
@@ -31,11 +47,10 @@ unsafe extern "C" {
         options: *mut ColumnFamilyOptions,
         installation: *const Installation,
         bits_per_key: f64,
-        stock: bool,
     );
     /// The memtable must be a skip list.
     pub(crate) fn sk_filter_memtables(options: *mut ColumnFamilyOptions, layer: &Layer);
-    pub(crate) fn sk_listen(options: *mut Options, installation: *const Installation);
+    pub(crate) fn sk_listen(options: *mut Options, installation: *const Installation, gated: bool);
 
     // layer.cc
     /// The layer belongs to `options`, and then to the one database that is opened with them.

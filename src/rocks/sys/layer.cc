@@ -1,14 +1,14 @@
 // Sets the layer up, and follows the calls that change a database's column families or versions.
 #include "layer.h"
 
+#include "versions.h"
+
 namespace skipstone {
 namespace {
 
 using Descriptors = std::vector<ColumnFamilyDescriptor>;
 using Handles = std::vector<ColumnFamilyHandle*>;
 using Names = std::vector<std::string>;
-using OptionChanges =
-    std::unordered_map<ColumnFamilyHandle*, std::unordered_map<std::string, std::string>>;
 
 // The public forms of these three call them.
 const Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
@@ -21,7 +21,7 @@ const Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&
     kCreateEach(&DBImpl::CreateColumnFamilies);
 
 // RocksDB sends no event for the first two. It may return from the others before it has sent one.
-const Virtual<Status(const OptionChanges&)> kSetOptions(&DBImpl::SetOptions);
+const Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
 const Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
 const Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
 const Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
@@ -30,7 +30,7 @@ Status CreateOne(DBImpl* db, const ReadOptions& reading, const WriteOptions& wri
                  const ColumnFamilyOptions& options, const std::string& name,
                  ColumnFamilyHandle** handle) {
   ColumnFamilyOptions prepared = options;
-  skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), &prepared);
+  skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), BytesOf(name), &prepared);
   const Status status = kCreateOne.Original(db, reading, writing, prepared, name, handle);
   // A column family can have been made even if its OPTIONS file then could not be written.
   if (*handle) skipstone_family_created(InstallationOf(db), *handle);
@@ -41,7 +41,8 @@ Status CreateEach(DBImpl* db, const ReadOptions& reading, const WriteOptions& wr
                   const Descriptors& families, Handles* handles) {
   Descriptors prepared = families;
   for (ColumnFamilyDescriptor& family : prepared) {
-    skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), &family.options);
+    skipstone_family_prepare(InstallationOf(db), &Layer::Of(db), BytesOf(family.name),
+                             &family.options);
   }
   const Status status = kCreateEach.Original(db, reading, writing, prepared, handles);
   for (ColumnFamilyHandle* handle : *handles) skipstone_family_created(InstallationOf(db), handle);

@@ -1,8 +1,9 @@
-// Sends seeks through the gate. RocksDB builds an iterator's tree at its first seek, so an iterator
-// whose every seek the gate answers never has one.
+// Sends seeks through the gate. RocksDB 11 builds an iterator's tree at its first seek, so there an
+// iterator whose every seek the gate answers never has one.
 #include "layer.h"
 #include "table_iterator.h"
 #include "util/defer.h"
+#include "versions.h"
 
 namespace skipstone {
 namespace {
@@ -46,7 +47,7 @@ class GatedIterator final : public Iterator {
   }
 
   // After this RocksDB checks each seek against the prepared ranges, and so must see them all.
-  void Prepare(const MultiScanArgs& ranges) override {
+  void Prepare(const ScanRanges& ranges) override {
     gated_ = ruled_out_ = false;
     inner_->Prepare(ranges);
   }

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "layer.h"
+#include "versions.h"
 
 namespace skipstone {
 namespace {
@@ -85,7 +86,7 @@ ReadKind KindOf(const ReadOptions& options, const DBImpl::GetImplOptions& wanted
 Status GetImpl(DBImpl* db, const ReadOptions& options, const Slice& key,
                DBImpl::GetImplOptions& wanted) {
   const auto read = [&] { return kGetImpl.Original(db, options, key, wanted); };
-  if (MayBeRefused(options, options.io_activity)) return read();
+  if (MayBeRefused(options, options.io_activity) || AsksMoreThanTheGateKnows(wanted)) return read();
   if (wanted.timestamp) wanted.timestamp->clear();
   if (const GetMergeOperandsOptions* operands = wanted.get_merge_operands_options) {
     for (int i = 0; i < operands->expected_max_number_of_operands; ++i) {

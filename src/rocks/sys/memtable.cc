@@ -8,26 +8,31 @@
 #include "rocksdb/convenience.h"
 #include "rocksdb/memtablerep.h"
 #include "util/coding.h"
+#include "versions.h"
 
 namespace skipstone {
 
 namespace {
 
 // Every virtual of MemTableRep is forwarded.
-class FilteredRep final : public MemTableRep {
+class FilteredRep final : public ForwardingRep<FilteredRep> {
  public:
   FilteredRep(Allocator* allocator, MemTableRep* inner, SharedExtractor extractor,
               size_t write_buffer_size, WriteBufferManager* manager)
-      : MemTableRep(allocator),
+      : ForwardingRep(allocator),
         inner_(inner),
         extractor_(std::move(extractor)),
         write_buffer_size_(write_buffer_size),
         filter_(skipstone_memtable_new(extractor_.get())) {
     // The filter is not in the memtable's arena, since the gate's readers may hold it for longer.
-    if (manager && (manager->enabled() || manager->cost_to_cache())) tracker_.emplace(manager);
+    if (manager && (manager->enabled() || manager->cost_to_cache())) {
+      tracker_.reset(NewAllocTracker(manager));
+    }
     Charge(skipstone_memtable_bytes(filter_));
   }
   ~FilteredRep() override { skipstone_memtable_release(filter_); }
+
+  MemTableRep& inner() const { return *inner_; }
 
   void Insert(KeyHandle entry) override { inner_->Insert(Record(entry)); }
   bool InsertKey(KeyHandle entry) override { return inner_->InsertKey(Record(entry)); }
@@ -69,17 +74,6 @@ class FilteredRep final : public MemTableRep {
   void Get(const LookupKey& key, void* state, bool (*visit)(void*, const char*)) override {
     inner_->Get(key, state, visit);
   }
-  Status GetAndValidate(const LookupKey& key, void* state, bool (*visit)(void*, const char*),
-                        bool allow_data_in_errors, bool check_order,
-                        const std::function<Status(const char*, bool)>& validate) override {
-    return inner_->GetAndValidate(key, state, visit, allow_data_in_errors, check_order, validate);
-  }
-  Status MultiGet(size_t count, const char* const* keys, void** states,
-                  bool (*visit)(void*, const char*), bool allow_data_in_errors, bool check_order,
-                  const std::function<Status(const char*, bool)>& validate) override {
-    return inner_->MultiGet(count, keys, states, visit, allow_data_in_errors, check_order,
-                            validate);
-  }
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
     return inner_->ApproximateNumEntries(start, end);
   }
@@ -120,7 +114,7 @@ class FilteredRep final : public MemTableRep {
   const size_t write_buffer_size_;
   const MemtableFilter* const filter_;
   std::atomic<size_t> charged_ = 0;
-  std::optional<AllocTracker> tracker_;
+  std::unique_ptr<AllocTracker> tracker_;
 };
 
 size_t LookaheadOf(const MemTableRepFactory& skip_list) {

@@ -1,18 +1,13 @@
 #include "meta_block.h"
 
-#include "table/block_based/data_block_footer.h"
 #include "util/coding.h"
+#include "versions.h"
 
 namespace skipstone {
 
 Status CheckMetaBlock(Slice block) {
   const auto malformed = [] { return Status::Corruption("a block of metadata is malformed"); };
-  DataBlockFooter footer;
-  if (!footer.DecodeFrom(&block).ok() || footer.separated_kv ||
-      footer.index_type != BlockBasedTableOptions::kDataBlockBinarySearch) {
-    return malformed();
-  }
-  const size_t restart_bytes = size_t{footer.num_restarts} * sizeof(uint32_t);
+  const size_t restart_bytes = TakePlainFooter(&block).value_or(0) * sizeof(uint32_t);
   if (restart_bytes == 0 || restart_bytes > block.size()) return malformed();
   block.remove_suffix(restart_bytes);
   // RocksDB starts its walk at the first restart point.

@@ -7,18 +7,32 @@ mod calls;
 mod guards;
 mod types;
 
+use std::sync::LazyLock;
+
 pub(crate) use self::calls::*;
 pub(crate) use self::guards::{lock, shield};
 pub(crate) use self::types::*;
 use crate::error::Error;
 
-/// A library of another version has other classes, and the adapter would call the wrong virtuals.
-pub(crate) fn check_version() -> Result<(), Error> {
+/// A library of another version or build has other classes, and the adapter would misread them.
+pub(crate) fn check_library() -> Result<(), Error> {
+    static LAYOUT_FLAW: LazyLock<String> = LazyLock::new(|| {
+        let mut flaw = Text::default();
+        // SAFETY: this is reached only once the versions have been found the same.
+        unsafe { sk_layout_flaw(&mut flaw) };
+        flaw.bytes().text()
+    });
     let (mut headers, mut library) = (Text::default(), Text::default());
     // SAFETY: the call uses only RocksDB's stable interface.
     unsafe { sk_rocksdb_versions(&mut headers, &mut library) };
     let (expected, found) = (headers.bytes().text(), library.bytes().text());
-    if expected == found { Ok(()) } else { Err(Error::RocksDbVersion { expected, found }) }
+    if expected != found {
+        Err(Error::RocksDbVersion { expected, found })
+    } else if !LAYOUT_FLAW.is_empty() {
+        Err(Error::RocksDbLayout { flaw: LAYOUT_FLAW.clone() })
+    } else {
+        Ok(())
+    }
 }
 
 #[cfg(test)]

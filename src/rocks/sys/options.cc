@@ -1,11 +1,11 @@
 // Reading RocksDB's options. The C API's rocksdb_options_t holds an Options and nothing else.
 #include "options.h"
 
+#include "policy.h"
 #include "rocksdb/convenience.h"
 #include "rocksdb/memtablerep.h"
 #include "rocksdb/table.h"
 #include "rocksdb/utilities/options_util.h"
-#include "rocksdb/version.h"
 
 namespace skipstone {
 
@@ -17,13 +17,6 @@ Slice AliasingName(const Comparator* comparator) {
 
 extern "C" {
 
-void sk_rocksdb_versions(Text* headers, Text* library) noexcept {
-  const std::string compiled = std::to_string(ROCKSDB_MAJOR) + "." +
-                               std::to_string(ROCKSDB_MINOR) + "." + std::to_string(ROCKSDB_PATCH);
-  skipstone_text_set(headers, BytesOf(compiled));
-  skipstone_text_set(library, BytesOf(GetRocksVersionAsString()));
-}
-
 ColumnFamilyOptions* sk_family_options(Options* options) noexcept { return options; }
 
 int sk_max_open_files(const Options* options) noexcept { return options->max_open_files; }
@@ -34,6 +27,7 @@ OptionFacts sk_option_facts(const ColumnFamilyOptions* options) noexcept {
   const MemTableRepFactory* memtables = options->memtable_factory.get();
   return {.table_format = BytesOf(factory ? factory->Name() : "null"),
           .aliasing_comparator = BytesOf(AliasingName(options->comparator)),
+          .replaced_bits_per_key = table ? ReplacedBitsPerKey(table->filter_policy.get()) : 0,
           .block_based = factory && Slice(factory->Name()) == TableFactory::kBlockBasedTableName(),
           .has_filter_policy = table && table->filter_policy,
           .has_timestamps = options->comparator->timestamp_size() > 0,
@@ -48,11 +42,23 @@ void sk_keep_with_family(ColumnFamilyOptions* options, Keepsake* keepsake) noexc
   });
 }
 
-bool sk_load_saved_options(Bytes folder, Options* (*sink)(void*, Bytes), void* list,
+void sk_table_folders(const Options* options, void (*sink)(void*, Bytes), void* list) noexcept {
+  for (const DbPath& folder : options->db_paths) sink(list, BytesOf(folder.path));
+  for (const DbPath& folder : options->cf_paths) sink(list, BytesOf(folder.path));
+}
+
+bool sk_change_options(Options* options, Bytes changes, Text* error) noexcept {
+  return Attempt(error, [&] {
+    return GetOptionsFromString(Options(*options), SliceOf(changes).ToString(), options);
+  });
+}
+
+bool sk_load_saved_options(Bytes folder, bool whole, Options* (*sink)(void*, Bytes), void* list,
                            Text* error) noexcept {
   return Attempt(error, [&] {
     ConfigOptions parsing;
     parsing.ignore_unknown_options = true;
+    parsing.ignore_unsupported_options = !whole;
     DBOptions db;
     std::vector<ColumnFamilyDescriptor> families;
     const Status status = LoadLatestOptions(parsing, SliceOf(folder).ToString(), &db, &families);

@@ -2,14 +2,16 @@
 #include "policy.h"
 
 #include <cstring>
+#include <map>
+#include <mutex>
 
-#include "table/block_based/filter_policy_internal.h"
+#include "versions.h"
 
 namespace skipstone {
 
 namespace {
 
-class BitsBuilder final : public FilterBitsBuilder {
+class BitsBuilder final : public SizedBitsBuilder {
  public:
   explicit BitsBuilder(PolicyBuilder* builder) : builder_(builder) {}
   ~BitsBuilder() override { skipstone_builder_free(builder_); }
@@ -86,58 +88,86 @@ class Blind : public FilterPolicy {
 
 class Policy final : public Blind {
  public:
-  Policy(SharedInstallation installation, double bits_per_key, bool stock, bool chosen)
-      : replaces_filters(chosen),
-        installation_(std::move(installation)),
-        bloom_(NewBloomFilterPolicy(bits_per_key)),
-        stock_(stock) {}
+  Policy(SharedInstallation installation, double bits, double replaced_bits, bool chosen)
+      : bits_per_key(bits),
+        replaced_bits_per_key(replaced_bits),
+        replaces_filters(chosen),
+        installation_(std::move(installation)) {}
 
   const char* CompatibilityName() const override { return kFilterName; }
 
   // The OPTIONS file records this. Given an id that they do not know, stock tools would compact
   // the database into tables with no filter at all.
-  std::string GetId() const override { return bloom_->GetId(); }
+  std::string GetId() const override { return Stock(bits_per_key).GetId(); }
 
   FilterBitsBuilder* GetBuilderWithContext(const FilterBuildingContext& context) const override {
-    if (stock_) return bloom_->GetBuilderWithContext(context);
     const bool flush = context.reason == TableFileCreationReason::kFlush ||
                        context.reason == TableFileCreationReason::kRecovery;
     const BlockBasedTableOptions& table = context.table_options;
     const BuildContext facts{.family = BytesOf(context.column_family_name),
+                             .replaced_bits_per_key = replaced_bits_per_key,
                              .level = context.level_at_creation,
                              .flush = flush,
                              .bottommost = context.is_bottommost,
                              .whole_keys = table.whole_key_filtering,
                              .verify = table.detect_filter_construct_corruption};
-    PolicyBuilder* builder = skipstone_builder_new(installation_.get(), &facts);
-    return builder ? new BitsBuilder(builder) : nullptr;
+    double stock_bits = 0;
+    PolicyBuilder* builder = skipstone_builder_new(installation_.get(), &facts, &stock_bits);
+    if (builder) return new BitsBuilder(builder);
+    return stock_bits > 0 ? Stock(stock_bits).GetBuilderWithContext(context) : nullptr;
   }
 
+  const double bits_per_key, replaced_bits_per_key;
   const bool replaces_filters;
 
  private:
+  // RocksDB's builders point into their policy, so each one is kept.
+  const FilterPolicy& Stock(double bits) const {
+    const std::lock_guard lock(mutex_);
+    auto& policy = stock_[bits];
+    if (!policy) policy.reset(NewBloomFilterPolicy(bits));
+    return *policy;
+  }
+
   const SharedInstallation installation_;
-  const std::unique_ptr<const FilterPolicy> bloom_;
-  const bool stock_;
+  mutable std::mutex mutex_;
+  mutable std::map<double, std::unique_ptr<const FilterPolicy>> stock_;
 };
+
+const Policy* AsOurs(const FilterPolicy* policy) {
+  const bool ours = policy && Slice(policy->Name()) == kPolicyName;
+  return ours ? static_cast<const Policy*>(policy) : nullptr;
+}
+
+// The C API's wrappers do not tell their size, so a builder is asked. RocksDB's own policies have
+// none at under half a bit a key.
+double MeasuredBitsPerKey(const FilterPolicy* policy) {
+  constexpr size_t kBytes = 1 << 20;
+  if (!policy) return 0;
+  const BlockBasedTableOptions table;
+  const std::unique_ptr<FilterBitsBuilder> builder(
+      policy->GetBuilderWithContext(FilterBuildingContext(table)));
+  return builder ? 8.0 * kBytes / std::max<size_t>(builder->ApproximateNumEntries(kBytes), 1) : 0;
+}
 
 }  // namespace
 
 std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
-                                              bool stock, const FilterPolicy* replaced) {
-  return std::make_shared<Policy>(std::move(installation), bits_per_key, stock,
+                                              const FilterPolicy* replaced) {
+  const Policy* ours = AsOurs(replaced);
+  return std::make_shared<Policy>(std::move(installation), bits_per_key,
+                                  ours ? ours->bits_per_key : MeasuredBitsPerKey(replaced),
                                   UserChoseFilters(replaced));
 }
 
 bool UserChoseFilters(const FilterPolicy* policy) {
-  if (!policy) return false;
-  if (Slice(policy->Name()) == kPolicyName) {
-    return static_cast<const Policy*>(policy)->replaces_filters;
-  }
-  // RocksDB's own policies build nothing at under half a bit a key.
-  const BlockBasedTableOptions table;
-  const FilterBuildingContext context(table);
-  return std::unique_ptr<FilterBitsBuilder>(policy->GetBuilderWithContext(context)) != nullptr;
+  const Policy* ours = AsOurs(policy);
+  return ours ? ours->replaces_filters : MeasuredBitsPerKey(policy) > 0;
+}
+
+double ReplacedBitsPerKey(const FilterPolicy* policy) {
+  const Policy* ours = AsOurs(policy);
+  return ours ? ours->replaced_bits_per_key : 0;
 }
 
 std::shared_ptr<const FilterPolicy> BlindPolicy() { return std::make_shared<Blind>(); }

@@ -14,13 +14,16 @@ inline constexpr char kPolicyName[] = "skipstone";
 // the other's blocks.
 inline constexpr char kFilterName[] = "rocksdb.BuiltinBloomFilter";
 
-// Builds Skipstone's blocks, or RocksDB's own where `stock` is set. It takes the place of `replaced`,
-// which may be null.
+// Builds what the installation's setting asks for. It takes the place of `replaced`, which may be
+// null, and passes for a Bloom policy of `bits_per_key`.
 std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
-                                              bool stock, const FilterPolicy* replaced);
+                                              const FilterPolicy* replaced);
 
 // Whether tables would have filters without Skipstone, under options that now have `policy`.
 bool UserChoseFilters(const FilterPolicy* policy);
+
+// The size of the filters that a policy of ours replaced, which may have been an earlier one of ours.
+double ReplacedBitsPerKey(const FilterPolicy* policy);
 
 // Parses blocks as that policy does, but finds none in a table, so RocksDB loads no second copy.
 std::shared_ptr<const FilterPolicy> BlindPolicy();

@@ -10,6 +10,7 @@
 #include "table/block_based/partitioned_filter_block.h"
 #include "table_file.h"
 #include "table_iterator.h"
+#include "versions.h"
 
 namespace skipstone {
 
@@ -157,7 +158,7 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
 
 // Every virtual of TableReader is forwarded. Leaving one out would compile, and the default
 // NewRangeTombstoneIterator would revive deleted keys.
-class Shim final : public TableReader {
+class Shim final : public ForwardingReader<Shim> {
  public:
   Shim(std::unique_ptr<TableReader> inner, const BlockBasedTable::Rep& rep, TableHold* table,
        bool watch_seeks)
@@ -167,6 +168,8 @@ class Shim final : public TableReader {
         statistics_(rep.ioptions.stats),
         level_(rep.level),
         watch_seeks_(watch_seeks) {}
+
+  TableReader& inner() const { return *inner_; }
 
   Status Get(const ReadOptions& options, const Slice& key, GetContext* context,
              const SliceTransform* extractor, bool skip_filters) override {
@@ -257,13 +260,6 @@ class Shim final : public TableReader {
   void Prepare(const Slice& target) override { inner_->Prepare(target); }
   Status Prefetch(const ReadOptions& options, const Slice* begin, const Slice* end) override {
     return inner_->Prefetch(options, begin, end);
-  }
-  Status DumpTable(WritableFile* out, bool show_sequence_number_type) override {
-    return inner_->DumpTable(out, show_sequence_number_type);
-  }
-  Status VerifyChecksum(const ReadOptions& options, TableReaderCaller caller,
-                        bool meta_blocks_only) override {
-    return inner_->VerifyChecksum(options, caller, meta_blocks_only);
   }
   void MarkObsolete(uint32_t aggressiveness) override { inner_->MarkObsolete(aggressiveness); }
 

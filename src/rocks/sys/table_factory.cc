@@ -1,4 +1,5 @@
 // The table factory, which gives new tables the policy and opened ones the shim.
+#include "listener.h"
 #include "options.h"
 #include "policy.h"
 #include "shim.h"
@@ -23,6 +24,7 @@ class ShimFactory final : public BlockBasedTableFactory {
 
   // Catches a comparator that was set after `install`.
   Status ValidateOptions(const DBOptions& db, const ColumnFamilyOptions& family) const override {
+    NoteFactoryInUse(db.listeners);
     Status status;
     const auto refuse = [](void* place, Bytes reason) noexcept {
       *static_cast<Status*>(place) = Status::InvalidArgument(SliceOf(reason));
@@ -36,6 +38,7 @@ class ShimFactory final : public BlockBasedTableFactory {
   Status NewTableReader(const ReadOptions& read_options, const TableReaderOptions& options,
                         std::unique_ptr<RandomAccessFileReader>&& reader, uint64_t size,
                         std::unique_ptr<TableReader>* opened, bool prefetch) const override {
+    NoteFactoryInUse(options.ioptions.listeners);
     // Opening with skip_filters would also switch off the filtering of prefix seeks.
     BlockBasedTableFactory blind(*this);
     auto& policy = blind.GetOptions<BlockBasedTableOptions>()->filter_policy;
@@ -46,9 +49,11 @@ class ShimFactory final : public BlockBasedTableFactory {
     if (!status.ok() || options.skip_filters) return status;
 
     const BlockBasedTable::Rep& rep = *static_cast<BlockBasedTable*>(opened->get())->get_rep();
+    // RocksDB 10 opens such a table.
+    if (!rep.table_properties) return status;
     const Comparator* comparator = options.internal_comparator.user_comparator();
     TableFile file({options.ioptions.fs, options.env_options, *comparator, &rep.table_options});
-    const Status located = file.Borrow(rep);
+    const Status located = file.Borrow(rep, read_options.verify_checksums);
     const TableSite site{.path = BytesOf(rep.file->file_name()),
                          .number = options.cur_file_num,
                          .family = reinterpret_cast<uintptr_t>(&options.ioptions),
@@ -67,13 +72,13 @@ class ShimFactory final : public BlockBasedTableFactory {
 }  // namespace
 
 extern "C" void sk_filter_tables(ColumnFamilyOptions* options, const Installation* owned,
-                                 double bits_per_key, bool stock) noexcept {
+                                 double bits_per_key) noexcept {
   const SharedInstallation installation = Adopt(owned);
   // Other options may share the factory, so change a copy.
   auto factory = std::make_shared<ShimFactory>(
       static_cast<const BlockBasedTableFactory&>(*options->table_factory), installation);
   auto& policy = factory->GetOptions<BlockBasedTableOptions>()->filter_policy;
-  policy = NewPolicy(installation, bits_per_key, stock, policy.get());
+  policy = NewPolicy(installation, bits_per_key, policy.get());
   options->table_factory = std::move(factory);
 }
 

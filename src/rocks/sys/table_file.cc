@@ -5,10 +5,11 @@
 #include "meta_block.h"
 #include "policy.h"
 #include "rocksdb/unique_id.h"
-#include "table/block_based/reader_common.h"
 #include "table/meta_blocks.h"
+#include "table/sst_file_writer_collectors.h"
 #include "table/unique_id_impl.h"
 #include "util/hash.h"
+#include "versions.h"
 
 namespace skipstone {
 
@@ -17,12 +18,14 @@ const ImmutableOptions& DefaultOptions() {
   return *defaults;
 }
 
-Status TableFile::Borrow(const BlockBasedTable::Rep& rep) {
+Status TableFile::Borrow(const BlockBasedTable::Rep& rep, bool checksummed) {
   reader = rep.file.get();
   size = rep.file_size;
   footer = rep.footer;
-  properties = rep.table_properties;
-  return FindFilter();
+  if (checksummed) properties = rep.table_properties;
+  const Status status = FindFilter();
+  if (!properties) properties = rep.table_properties;
+  return status;
 }
 
 Status TableFile::OpenAt(const std::string& path) {
@@ -108,13 +111,12 @@ Status TableFile::CheckBounds(const BlockHandle& handle) const {
 Status TableFile::ReadBlock(const BlockHandle& handle, char* buffer) const {
   const size_t len = BlockBasedTable::BlockSizeWithTrailer(handle);
   Slice read;
-  Status status = reader->Read(IOOptions(), handle.offset(), len, &read, buffer);
+  Status status = ReadBytes(*reader, handle.offset(), len, &read, buffer);
   if (!status.ok()) return status;
   if (read.size() != len) return Status::IOError("short read of a block");
   // A mapped file hands back its own memory.
   if (read.data() != buffer) std::memcpy(buffer, read.data(), len);
-  status = VerifyBlockChecksum(footer, buffer, handle.size(), reader->file_name(), handle.offset(),
-                               BlockType::kFilter);
+  status = CheckBlock(footer, buffer, handle, reader->file_name());
   if (status.ok() &&
       BlockBasedTable::GetBlockCompressionType(buffer, handle.size()) != kNoCompression) {
     return Status::Corruption("a block that is never compressed says that it is");
@@ -157,15 +159,11 @@ Status ListPartitions(const TableFile& file, PartitionSink sink, void* list) {
   BlockContents contents;
   Status status = file.ReadBlock(file.filter_handle, &contents);
   if (!status.ok()) return status;
-  Block index(std::move(contents), 0, nullptr,
-              static_cast<uint32_t>(properties.index_block_restart_interval));
+  Block index = IndexBlock(std::move(contents), properties);
   const bool internal_keys = properties.index_key_is_user_key == 0;
   const size_t suffix = (internal_keys ? kNumInternalBytes : 0) + file.StoredTimestampSize();
-  // Walking the block compares no keys, so any comparator serves.
   IndexBlockIter entry;
-  index.NewIndexIterator(BytewiseComparator(), kDisableGlobalSequenceNumber, &entry, nullptr,
-                         /*total_order_seek=*/true, /*have_first_key=*/false, internal_keys,
-                         properties.index_value_is_delta_encoded == 0);
+  WalkIndex(index, properties, file.footer, &entry);
   for (entry.SeekToFirst(); entry.Valid(); entry.Next()) {
     const BlockHandle handle = entry.value().handle;
     const Slice key = entry.key();
@@ -204,6 +202,8 @@ TableFacts sk_table_facts(const TableFile* file) noexcept {
           .prefixes = HoldsPrefixes(properties),
           .checksummed = file->footer.checksum_type() != kNoChecksum,
           .filter_in_cache = in_cache,
+          .ingested = properties.user_collected_properties.contains(
+              ExternalSstFilePropertyNames::kVersion),
           .has_session_id = !properties.db_session_id.empty()};
 }
 

@@ -39,8 +39,9 @@ class TableFile {
  public:
   explicit TableFile(TableSource from) : source(std::move(from)) {}
 
-  // Borrows the file of a table that RocksDB has open.
-  Status Borrow(const BlockBasedTable::Rep& rep);
+  // Borrows the file of a table that RocksDB has open. If it was opened with checksums off, its
+  // properties may be damaged, and are read again.
+  Status Borrow(const BlockBasedTable::Rep& rep, bool checksummed);
 
   Status OpenAt(const std::string& path);
 

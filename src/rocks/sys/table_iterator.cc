@@ -4,6 +4,7 @@
 
 #include "memory/arena.h"
 #include "util/defer.h"
+#include "versions.h"
 
 namespace skipstone {
 namespace {
@@ -62,7 +63,7 @@ class WatchedIterator final : public InternalIterator {
   void GetReadaheadState(ReadaheadFileInfo* state) override { inner_->GetReadaheadState(state); }
   void SetReadaheadState(ReadaheadFileInfo* state) override { inner_->SetReadaheadState(state); }
   bool IsDeleteRangeSentinelKey() const override { return inner_->IsDeleteRangeSentinelKey(); }
-  void Prepare(const MultiScanArgs* ranges) override { inner_->Prepare(ranges); }
+  void Prepare(const ScanRanges* ranges) override { inner_->Prepare(ranges); }
 
  private:
   // RocksDB raises a target to the lower bound, and seeks past a range deletion with no snapshot.

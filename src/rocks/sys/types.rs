@@ -204,6 +204,8 @@ pub(crate) struct TableFacts<'a> {
     pub(crate) checksummed: bool,
     /// Whether the user asked for this table's filter to be kept in the block cache.
     pub(crate) filter_in_cache: bool,
+    /// Whether `SstFileWriter` wrote it.
+    pub(crate) ingested: bool,
     /// Tables have had one since RocksDB 6.12.
     pub(crate) has_session_id: bool,
 }
@@ -248,6 +250,8 @@ pub(crate) struct OptionFacts<'a> {
     pub(crate) table_format: Bytes<'a>,
     /// Empty unless the comparator may call different bytes equal.
     pub(crate) aliasing_comparator: Bytes<'a>,
+    /// The size of the filters that our policy has taken the place of, or zero.
+    pub(crate) replaced_bits_per_key: f64,
     pub(crate) block_based: bool,
     pub(crate) has_filter_policy: bool,
     pub(crate) has_timestamps: bool,

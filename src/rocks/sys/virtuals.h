@@ -30,6 +30,8 @@ size_t SlotOf(Member member) {
 // It must outlive the database that it has been given to.
 class VirtualTable {
  public:
+  static constexpr size_t kTypeWords = 2;
+
   // Copies the database's table, and notes `owner` in the copy.
   void CopyFrom(const DBImpl* db, const void* owner) {
     const void* const* original = TableOf(db);
@@ -57,7 +59,7 @@ class VirtualTable {
     virtual void Next();
   };
 
-  static constexpr size_t kTypeWords = 2, kFirstSlot = 2 + kTypeWords;
+  static constexpr size_t kFirstSlot = 2 + kTypeWords;
 
   static const void* const* TableOf(const DBImpl* db) {
     return __atomic_load_n(reinterpret_cast<const void* const* const*>(db), __ATOMIC_RELAXED);

@@ -51,8 +51,6 @@ pub(super) struct Books {
     pub(super) past_lookups: BTreeMap<Label, Counts>,
     /// The keys in each column family's last flush.
     pub(super) flush_keys: HashMap<String, f64>,
-    pub(super) warnings: BTreeSet<String>,
-    pub(super) family_warnings: BTreeMap<String, String>,
     /// How many tables each directory has.
     pub(super) folders: BTreeMap<PathBuf, usize>,
     /// The sidecar of each table that had one when it closed.
@@ -168,7 +166,6 @@ impl Books {
     pub(super) fn forget(&mut self, id: FamilyId, name: &str) -> Option<Arc<FileAccess>> {
         self.past_lookups.retain(|label, _| *label.family != *name);
         self.flush_keys.remove(name);
-        self.family_warnings.remove(name);
         self.changed.remove(&id);
         let family = self.families.remove(&id)?;
         let orphans = self.slots.values_mut().filter(|slot| slot.family == Some(id));

@@ -11,6 +11,7 @@ use super::bell;
 use super::books::Books;
 pub(crate) use super::books::{FamilyId, Label};
 use super::table::{Table, TableKey};
+use super::warnings::{Topic, Warnings};
 use crate::budget::tree::Tree;
 use crate::config::Config;
 use crate::rocks::sst::file::{TableFile, TableSource};
@@ -40,15 +41,16 @@ pub(crate) struct Catalog {
     pub(crate) tables_reopen: AtomicBool,
     /// Whether a database has opened with these options for writing.
     pub(crate) writable: AtomicBool,
+    pub(crate) warnings: Warnings,
     process: u32,
     books: Mutex<Books>,
 }
 
 impl Catalog {
     pub(crate) fn new(config: &Config, gated: bool) -> Arc<Self> {
-        let (tables_reopen, writable, books) = Default::default();
+        let (tables_reopen, writable, warnings, books) = Default::default();
         let (config, process) = (config.clone(), std::process::id());
-        Arc::new(Self { config, gated, tables_reopen, writable, process, books })
+        Arc::new(Self { config, gated, tables_reopen, writable, warnings, process, books })
     }
 
     /// Whether this process is a forked child of the one that made the catalog.
@@ -64,7 +66,9 @@ impl Catalog {
         flaw: Option<Unusable>,
     ) -> TableHold {
         if self.reopens() && self.config.memory_limit.is_some() {
-            self.warn("with install and a finite max_open_files, a lookup that reopens a table reads its whole filter; Db does not".to_owned());
+            let warning = "with install and a finite max_open_files, a lookup that reopens a table \
+                           reads its whole filter; Db does not";
+            self.warnings.set(Topic::Reopening, Some(warning));
         }
         let mut books = lock(&self.books);
         let hold = self.hold(&mut books, site, file.identity(), || Arc::new(TableSource::of(file)));
@@ -258,6 +262,7 @@ impl Catalog {
 
     /// For a column family that has been dropped.
     pub(crate) fn forget_family(&self, id: FamilyId, name: &str) {
+        self.warnings.forget_family(name);
         let access = lock(&self.books).forget(id, name);
         access.inspect(|access| access.revoke());
     }
@@ -301,27 +306,8 @@ impl Catalog {
         std::mem::take(&mut lock(&self.books).closed)
     }
 
-    pub(crate) fn warn(&self, warning: String) {
-        if lock(&self.books).warnings.insert(warning.clone()) {
-            tracing::warn!("{warning}");
-        }
-    }
-
-    /// A column family has at most one warning, which goes when it is dropped.
-    pub(crate) fn warn_of_family(&self, name: &str, warning: &str, replace: bool) {
-        let mut books = lock(&self.books);
-        if replace || !books.family_warnings.contains_key(name) {
-            let warning = format!("column family {name:?} {warning}");
-            books.family_warnings.insert(name.to_owned(), warning.clone());
-            drop(books);
-            tracing::warn!("{warning}");
-        }
-    }
-
     pub(crate) fn stats(&self) -> Stats {
         let books = lock(&self.books);
-        let warnings =
-            books.warnings.iter().chain(books.family_warnings.values()).cloned().collect();
         let past = books.past_lookups.iter().map(|(label, &counts)| {
             (label.clone(), LevelStats { counts, ..LevelStats::default() })
         });
@@ -330,12 +316,27 @@ impl Catalog {
             books.slots.values().filter_map(|slot| Some((books.label(slot)?, slot.table.clone())));
         let open: Vec<_> = open.collect();
         drop(books);
+        let mut ingested_bare = BTreeSet::new();
         for (label, table) in open {
-            let (level, table) = (levels.entry(label).or_default(), table.stats());
-            level.counts.add(&table.counts);
-            level.tables.push(table);
+            let stats = table.stats();
+            if stats.unusable == Some(Unusable::Missing)
+                && table.is_ingested()
+                && self.config.of(&label.family).sizing_at(label.level).is_some()
+            {
+                ingested_bare.insert(label.family.clone());
+            }
+            let level = levels.entry(label).or_default();
+            level.counts.add(&stats.counts);
+            level.tables.push(stats);
         }
 
+        let mut warnings = self.warnings.list();
+        warnings.extend(ingested_bare.iter().map(|name| {
+            format!(
+                "column family {name:?} has an ingested table with no filter, which is read for every \
+                 key in its range. Give SstFileWriter options that have been through install, or backfill"
+            )
+        }));
         let mut stats = Stats { warnings, ..Stats::default() };
         let mut families: BTreeMap<Arc<str>, ColumnFamilyStats> = BTreeMap::new();
         for (label, level) in levels {

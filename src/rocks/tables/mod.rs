@@ -7,5 +7,7 @@ mod books;
 mod cache_charge;
 pub(crate) mod catalog;
 pub(crate) mod loading;
+mod misuse;
 mod reservation;
 pub(crate) mod table;
+pub(crate) mod warnings;

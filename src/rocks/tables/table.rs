@@ -50,6 +50,7 @@ pub(super) struct FilterState {
     pub(super) keys: u64,
     pub(super) filter_bytes: u64,
     pub(super) known_keyless: bool,
+    pub(super) ingested: bool,
     pub(super) unusable: Option<Unusable>,
     /// `None` before the first load, and after the filter is given up for good.
     pub(super) reservation: Option<MemoryReservation>,
@@ -193,6 +194,10 @@ impl Table {
     /// Whether the table is known to hold only range tombstones.
     pub(crate) fn is_keyless(&self) -> bool {
         lock(&self.state).known_keyless
+    }
+
+    pub(super) fn is_ingested(&self) -> bool {
+        lock(&self.state).ingested
     }
 
     pub(crate) fn placement(&self) -> Placement {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use self::assess::{Assessment, Wanted};
 use self::build::{Failure, SidecarBuild};
+use super::manifest;
 use crate::budget::tree::{Held, Tree};
 use crate::config::Config;
 use crate::error::Error;
@@ -61,6 +62,8 @@ pub struct BackfillReport {
     pub wasted_reads_before: f64,
     /// The same afterwards.
     pub wasted_reads_after: f64,
+    /// One for each column family that has a setting, but does not exist.
+    pub warnings: Vec<String>,
 }
 
 /// One table in a [`BackfillReport`].
@@ -129,6 +132,10 @@ impl Backfill {
 
     pub(crate) fn run_scan(&self, scan: LiveTableScan<'_>) -> Result<BackfillReport, Error> {
         let mut report = BackfillReport::default();
+        if !self.config.families.is_empty() {
+            let all = manifest::read(scan.folder)?.families;
+            report.warnings = self.config.unmatched(|name| all.iter().any(|it| it.name == name));
+        }
         let mut tasks = self.plan(scan, &mut report)?;
         tasks.sort_by(|a, b| {
             (b.weight * b.assessment.rate).total_cmp(&(a.weight * a.assessment.rate))
@@ -214,7 +221,7 @@ impl Backfill {
                 };
                 let weight = (last - first) * family_keys / all_keys.max(1.0);
                 report.wasted_reads_before += weight * assessment.rate;
-                match assessment.wanted(&self.config, &tree, live.level) {
+                match assessment.wanted(self.config.of(&family.name), &tree, live.level) {
                     Some((reason, wanted)) if assessment.has_identity => {
                         tasks.push(Task { live, reason, wanted, assessment, weight });
                         continue;

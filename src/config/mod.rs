@@ -1,12 +1,16 @@
 //! The user's settings, checked when they are made so that nothing can fail at flush.
 
-use std::fmt;
-use std::str::FromStr;
+mod text;
+
+use std::collections::BTreeMap;
 
 #[cfg(feature = "rocksdb")]
 use crate::budget::limit::MemoryLimit;
 use crate::error::Error;
 use crate::filter::layout::Layout;
+
+#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+pub(crate) const UNMATCHED: &str = "has a setting, but the database has none of that name";
 
 /// Which filters new tables get.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +34,8 @@ pub(crate) enum Policy {
 /// | `bloom:16,compact:12,none` | these at levels 0, 1, and 2 or deeper |
 /// | `none` | no filter |
 /// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
+/// | `auto:10;utxo=compact:16` | the first, except [in the column family](Self::column_family) `utxo` |
+/// | `auto:10+bytewise` | the same as `auto:10`, [whatever the comparator](Self::assume_bytewise_equality) |
 ///
 /// ```
 /// let config: skipstone::Config = "bloom:0.1%".parse()?;
@@ -40,11 +46,9 @@ pub(crate) enum Policy {
 pub struct Config {
     pub(crate) policy: Policy,
     bits_per_key: f64,
-    #[cfg_attr(
-        not(feature = "rocksdb"),
-        expect(dead_code, reason = "only RocksDB has comparators")
-    )]
     pub(crate) bytewise_equality: bool,
+    /// None of these has any in turn.
+    pub(crate) families: BTreeMap<String, Self>,
     #[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "only RocksDB has a gate"))]
     pub(crate) audit_one_in: u32,
     #[cfg(feature = "rocksdb")]
@@ -60,6 +64,7 @@ impl Default for Config {
             policy: Policy::Auto,
             bits_per_key: 10.0,
             bytewise_equality: false,
+            families: BTreeMap::new(),
             audit_one_in: 0,
             #[cfg(feature = "rocksdb")]
             backfill_rate: 0,
@@ -94,6 +99,23 @@ impl Config {
     /// RocksDB's own Bloom filters of this many bits a key, with Skipstone's read path.
     pub fn stock(bits_per_key: f64) -> Result<Self, Error> {
         format!("stock:{bits_per_key}").parse()
+    }
+
+    /// Gives the column family `name` the layout, the bits and the comparator promise of `config`, in
+    /// place of these. It may be created later. The audit, the memory limit and backfill stay the
+    /// database's.
+    ///
+    /// ```
+    /// let config = skipstone::Config::default().column_family("utxo", "compact:16".parse()?);
+    /// assert_eq!(config.to_string(), "auto:10;utxo=compact:16");
+    /// # Ok::<(), skipstone::Error>(())
+    /// ```
+    #[must_use]
+    pub fn column_family(mut self, name: impl Into<String>, config: Self) -> Self {
+        let Self { policy, bits_per_key, bytewise_equality, .. } = config;
+        let own = Self { policy, bits_per_key, bytewise_equality, ..Self::default() };
+        self.families.insert(name.into(), own);
+        self
     }
 
     /// Vouches that the comparator calls two keys equal only when their bytes are, timestamps
@@ -133,6 +155,25 @@ impl Config {
         self.bits_per_key
     }
 
+    /// What holds the layout, the bits and the comparator promise for a column family.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn of(&self, family: &str) -> &Self {
+        self.families.get(family).unwrap_or(self)
+    }
+
+    /// The comparator promise of each column family that has one, and of the rest.
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn promises(&self) -> impl Iterator<Item = bool> {
+        self.families.values().chain([self]).map(|config| config.bytewise_equality)
+    }
+
+    /// A warning for each column family that has a setting here, but does not exist.
+    #[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+    pub(crate) fn unmatched(&self, exists: impl Fn(&str) -> bool) -> Vec<String> {
+        let names = self.families.keys().filter(|name| !exists(name));
+        names.map(|name| format!("column family {name:?} {UNMATCHED}")).collect()
+    }
+
     /// The layout of a filter that stands alone, outside any tree of levels.
     pub(crate) fn layout(&self) -> Layout {
         match &self.policy {
@@ -156,82 +197,6 @@ impl Config {
     }
 }
 
-impl FromStr for Config {
-    type Err = Error;
-
-    fn from_str(setting: &str) -> Result<Self, Error> {
-        parse(setting.trim())
-            .map_err(|reason| Error::Setting { setting: setting.to_owned(), reason })
-    }
-}
-
 fn deepest(levels: &[Option<(Layout, f64)>]) -> (Layout, f64) {
     levels.iter().rev().find_map(|level| *level).unwrap_or((Layout::Bloom, 10.0))
-}
-
-fn parse(setting: &str) -> Result<Config, String> {
-    if setting != "none" && !setting.contains(',') {
-        return parse_one(setting);
-    }
-    let parse_level = |entry: &str| match entry.trim() {
-        "none" => Ok(None),
-        entry => match parse_one(entry)? {
-            Config { policy: Policy::Uniform(layout), bits_per_key, .. } => {
-                Ok(Some((layout, bits_per_key)))
-            }
-            _ => Err("each level takes bloom, compact or none".to_owned()),
-        },
-    };
-    let levels: Vec<_> = setting.split(',').map(parse_level).collect::<Result<_, _>>()?;
-    Ok(Config {
-        bits_per_key: deepest(&levels).1,
-        policy: Policy::ByLevel(levels),
-        ..Config::default()
-    })
-}
-
-fn parse_one(setting: &str) -> Result<Config, String> {
-    let (name, size) = setting.split_once(':').ok_or("it needs a kind, a colon and a size")?;
-    let policy = match name {
-        "bloom" => Policy::Uniform(Layout::Bloom),
-        "compact" => Policy::Uniform(Layout::Compact),
-        "auto" if size.ends_with('%') => return Err("auto takes bits a key, not a rate".to_owned()),
-        "auto" => Policy::Auto,
-        "stock" => Policy::Stock,
-        _ => return Err(format!("there is no kind of filter called {name:?}")),
-    };
-    let config = Config { policy, ..Config::default() };
-    let number =
-        |text: &str| text.trim().parse::<f64>().map_err(|_| format!("{text:?} is not a number"));
-    let layout = config.layout();
-    if let Some(percent) = size.strip_suffix('%') {
-        let rate = number(percent)? / 100.0;
-        return Ok(Config { bits_per_key: layout.bits_for_rate(rate)?, ..config });
-    }
-    let (bits_per_key, least, most) =
-        (number(size)?, Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());
-    if !(least..=most).contains(&bits_per_key) {
-        return Err(format!("bits per key must be from {least} to {most}"));
-    }
-    Ok(Config { bits_per_key, ..config })
-}
-
-impl fmt::Display for Config {
-    /// The filter setting, in the form that [`FromStr`] reads.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.policy {
-            Policy::Auto => write!(f, "auto:{}", self.bits_per_key),
-            Policy::ByLevel(levels) => {
-                let entry = |level: &Option<(Layout, f64)>| {
-                    level.map_or_else(
-                        || "none".to_owned(),
-                        |(layout, bits)| format!("{layout}:{bits}"),
-                    )
-                };
-                f.write_str(&levels.iter().map(entry).collect::<Vec<_>>().join(","))
-            }
-            Policy::Uniform(layout) => write!(f, "{layout}:{}", self.bits_per_key),
-            Policy::Stock => write!(f, "stock:{}", self.bits_per_key),
-        }
-    }
 }

@@ -1,0 +1,105 @@
+// Checks that the linked RocksDB lays its classes out as the headers say. One of the same version may
+// not, if it was built with assertions, with folly or with a patch.
+//
+// An empty database is opened in memory through the C API, which knows no layout of ours. Members
+// that lie late in each class are then compared with what is known by another way. Nothing is read
+// through a pointer until the class that holds it has passed.
+#include "bridge.h"
+#include "db/db_impl/db_impl.h"
+#include "rocksdb/c.h"
+#include "rocksdb/version.h"
+#include "util/defer.h"
+#include "virtuals.h"
+
+namespace skipstone {
+
+// The table of virtual functions that the headers make for a database.
+struct Twin : DBImpl {
+  ~Twin() override;
+};
+Twin::~Twin() = default;
+
+#define SKIPSTONE_QUOTE(text) #text
+#define SKIPSTONE_SYMBOL(prefix, name) SKIPSTONE_QUOTE(prefix) name
+extern const void* const kTwinTable[] asm(
+    SKIPSTONE_SYMBOL(__USER_LABEL_PREFIX__, "_ZTVN9skipstone4TwinE"));
+
+namespace {
+
+constexpr int kOddLevels = 5;
+
+// A forked child would take any threads that were started here for its own, and wait for them.
+struct ThreadlessEnv final : EnvWrapper {
+  ThreadlessEnv() : EnvWrapper(Env::Default()) {}
+  void IncBackgroundThreadsIfNeeded(int, Priority) override {}
+};
+
+template <typename Signature>
+bool IsInItsSlot(const DBImpl* db, Signature DBImpl::*function) {
+  const auto* table = *reinterpret_cast<const void* const* const*>(db);
+  return table[SlotOf(function)] == kTwinTable[VirtualTable::kTypeWords + SlotOf(function)];
+}
+
+// The first class that differs, or null.
+const char* DifferingClass(DBImpl* db, const ColumnFamilyHandleImpl* handle, uint64_t number) {
+  ColumnFamilyData* family = handle->ColumnFamilyHandleImpl::cfd();
+  if (handle->db() != db) return "ColumnFamilyHandleImpl";
+  if (family->GetSuperVersionNumber() != number || family->NumberLevels() != kOddLevels) {
+    return "ColumnFamilyData";
+  }
+  const SuperVersion* version = family->GetSuperVersion();
+  if (version->version_number != number || version->current != family->current()) {
+    return "SuperVersion";
+  }
+  if (version->current->version_set() != db->GetVersionSet()) return "Version";
+  // The handle's last member is the database's mutex.
+  const bool same =
+      reinterpret_cast<const void* const*>(handle + 1)[-1] == db->mutex() &&
+      IsInItsSlot<Iterator*(const ReadOptions&, ColumnFamilyHandle*)>(db, &DBImpl::NewIterator) &&
+      IsInItsSlot<Status(const ReadOptions&, const Slice&, DBImpl::GetImplOptions&)>(
+          db, &DBImpl::GetImpl);
+  return same ? nullptr : "DBImpl";
+}
+
+// What is wrong, or nothing. It is no Status, since that class is in doubt too.
+std::string LayoutFlaw() {
+  const auto differs = [](const char* name) { return std::string("its ") + name + " differs"; };
+  ThreadlessEnv threadless;
+  const std::unique_ptr<Env> memory(NewMemEnv(&threadless));
+  const std::unique_ptr<rocksdb_options_t, void (*)(rocksdb_options_t*)> options(
+      rocksdb_options_create(), rocksdb_options_destroy);
+  rocksdb_options_set_create_if_missing(options.get(), true);
+  rocksdb_options_set_num_levels(options.get(), kOddLevels);
+  auto* inside = reinterpret_cast<Options*>(options.get());
+  if (inside->env != Env::Default() || inside->num_levels != kOddLevels) return differs("Options");
+  inside->env = memory.get();
+
+  char* error = nullptr;
+  const Defer forget([&] { rocksdb_free(error); });
+  const std::unique_ptr<rocksdb_t, void (*)(rocksdb_t*)> db(
+      rocksdb_open(options.get(), "/skipstone", &error), rocksdb_close);
+  if (!db) return std::string("it cannot open a database in memory: ") + error;
+  uint64_t number = 0;
+  rocksdb_property_int(db.get(), "rocksdb.current-super-version-number", &number);
+  rocksdb_column_family_handle_t* handle = rocksdb_get_default_column_family_handle(db.get());
+  const char* name = DifferingClass(*reinterpret_cast<DBImpl**>(db.get()),
+                                    *reinterpret_cast<ColumnFamilyHandleImpl**>(handle), number);
+  rocksdb_column_family_handle_destroy(handle);
+  return name ? differs(name) : "";
+}
+
+}  // namespace
+
+extern "C" {
+
+void sk_rocksdb_versions(Text* headers, Text* library) noexcept {
+  const std::string compiled = std::to_string(ROCKSDB_MAJOR) + "." +
+                               std::to_string(ROCKSDB_MINOR) + "." + std::to_string(ROCKSDB_PATCH);
+  skipstone_text_set(headers, BytesOf(compiled));
+  skipstone_text_set(library, BytesOf(GetRocksVersionAsString()));
+}
+
+void sk_layout_flaw(Text* flaw) noexcept { skipstone_text_set(flaw, BytesOf(LayoutFlaw())); }
+
+}  // extern "C"
+}  // namespace skipstone
