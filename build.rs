@@ -3,6 +3,7 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_10)");
     #[cfg(feature = "rocksdb")]
     if let Err(error) = compile_adapter() {
         println!("cargo::error={error}");
@@ -23,7 +24,11 @@ fn check_version(rocksdb: &std::path::Path) -> Result<(), String> {
         text.lines().find_map(|line| line.strip_prefix(&define)).unwrap_or("?").trim()
     };
     let version = ["MAJOR", "MINOR", "PATCH"].map(part).join(".");
+    // For the tests. The crate that has this version lacks some calls.
     println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_VERSION={version}");
+    if version.starts_with("10.") {
+        println!("cargo:rustc-cfg=rocksdb_10");
+    }
     if !CHECKED.contains(&version.as_str()) {
         return Err(format!(
             "Skipstone uses RocksDB's internals, and has not been checked against {version}, which is \

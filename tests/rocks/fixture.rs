@@ -54,6 +54,10 @@ pub fn changed(mut options: Options, changes: &str) -> Options {
     options
 }
 
+pub fn newest_format() -> i32 {
+    if env!("SKIPSTONE_ROCKSDB_VERSION") == "11.12.0" { 8 } else { 7 }
+}
+
 pub fn partitioned(table: &mut BlockBasedOptions) {
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_partition_filters(true);

@@ -8,6 +8,7 @@
 #include "db/db_impl/db_impl.h"
 #include "rocksdb/c.h"
 #include "rocksdb/version.h"
+#include "table/block_based/block.h"
 #include "util/defer.h"
 #include "virtuals.h"
 
@@ -40,6 +41,22 @@ bool IsInItsSlot(const DBImpl* db, Signature DBImpl::*function) {
   return table[SlotOf(function)] == kTwinTable[VirtualTable::kTypeWords + SlotOf(function)];
 }
 
+// The library builds one in a marked buffer, and must write up to its last word and no further.
+bool BlockHasItsSize() {
+  constexpr uint64_t kMark = 0xa5a5a5a5a5a5a5a5;
+  constexpr size_t kWords = sizeof(Block) / sizeof kMark, kSpare = 32;
+  static constexpr char kEmpty[8] = {0, 0, 0, 0, 1, 0, 0, 0};
+  struct {
+    BlockContents contents{Slice(kEmpty, sizeof kEmpty)};
+    uint64_t spare[kSpare] = {};
+  } padded;
+  std::vector<uint64_t> words(kWords + kSpare, kMark);
+  // It owns nothing, and so needs no destructor.
+  new (words.data()) Block(std::move(padded.contents));
+  while (!words.empty() && words.back() == kMark) words.pop_back();
+  return words.size() == kWords;
+}
+
 // The first class that differs, or null.
 const char* DifferingClass(DBImpl* db, const ColumnFamilyHandleImpl* handle, uint64_t number) {
   ColumnFamilyData* family = handle->ColumnFamilyHandleImpl::cfd();
@@ -64,6 +81,7 @@ const char* DifferingClass(DBImpl* db, const ColumnFamilyHandleImpl* handle, uin
 // What is wrong, or nothing. It is no Status, since that class is in doubt too.
 std::string LayoutFlaw() {
   const auto differs = [](const char* name) { return std::string("its ") + name + " differs"; };
+  if (!BlockHasItsSize()) return differs("Block");
   ThreadlessEnv threadless;
   const std::unique_ptr<Env> memory(NewMemEnv(&threadless));
   const std::unique_ptr<rocksdb_options_t, void (*)(rocksdb_options_t*)> options(

@@ -69,13 +69,11 @@ impl<'a> Cursors<'a> {
             _ => [None, None],
         };
         let earlier = mode != Tailing && rng.u8(0..4) == 0;
-        // With filters, stock tailing iterators lose rows. So the oracle's is a plain one, kept fresh.
-        let sides = [(subject, snapshots[0], mode == Tailing), (oracle, snapshots[1], false)];
-        let pair = sides.map(|(db, snapshot, tailing)| {
+        let pair = [(subject, snapshots[0]), (oracle, snapshots[1])].map(|(db, snapshot)| {
             let mut how = ReadOptions::default();
             how.set_total_order_seek(matches!(mode, TotalOrder | SamePrefixInTotalOrder));
             how.set_prefix_same_as_start(!matches!(mode, TotalOrder | Open));
-            how.set_tailing(tailing);
+            how.set_tailing(mode == Tailing);
             bounds[0].clone().into_iter().for_each(|key| how.set_iterate_lower_bound(key));
             bounds[1].clone().into_iter().for_each(|key| how.set_iterate_upper_bound(key));
             if earlier {
@@ -90,6 +88,7 @@ impl<'a> Cursors<'a> {
     }
 
     pub fn refresh(&mut self) {
+        #[cfg(not(rocksdb_10))]
         if self.plan.mode != Mode::Tailing {
             let [ours, theirs] = self.pair.each_mut().map(|cursor| cursor.refresh());
             assert_eq!(ours, theirs);
@@ -97,15 +96,20 @@ impl<'a> Cursors<'a> {
     }
 
     /// Positions both iterators, and takes a few steps either way.
-    pub fn scan(&mut self, driver: &mut Driver<'_>) {
+    pub fn scan<'o: 'a>(&mut self, driver: &mut Driver<'o>) {
         let (rng, plan) = (&mut driver.rng, &self.plan);
         let near = rng.choice([0, 0, 3, 400]).unwrap();
         let mut target = [stored, absent][rng.usize(0..2)](plan.centre + rng.u32(0..=near));
-        // Some of these are too short to have a prefix.
-        target.truncate(rng.usize(6..20).max(if plan.chancy { plan.prefix.unwrap() } else { 0 }));
+        // Some of these are too short to have a prefix. RocksDB 10 would read past their end.
+        let shortest = plan.prefix.filter(|_| plan.chancy || cfg!(rocksdb_10)).unwrap_or(0);
+        target.truncate(rng.usize(6..20).max(shortest));
         let forward_only = plan.mode == Mode::Tailing;
+        // With filters, stock tailing iterators lose rows. So the oracle's is a new, plain one.
         if forward_only {
-            self.pair[1].refresh().unwrap();
+            let mut how = ReadOptions::default();
+            how.set_prefix_same_as_start(true);
+            let family = driver.oracle.cf_handle(FAMILIES[plan.family]).unwrap();
+            self.pair[1] = driver.oracle.raw_iterator_cf_opt(&family, how);
         }
         let start = if forward_only { 0 } else { rng.u8(0..if plan.chancy { 4 } else { 6 }) };
         for cursor in &mut self.pair {

@@ -92,7 +92,8 @@ fn random_options(
             (true, false) => table.set_ribbon_filter(10.0),
             (false, _) => {}
         }
-        table.set_format_version(rng.i32(4..=7));
+        table.set_format_version(rng.i32(4..=newest_format()));
+        table.set_index_block_restart_interval(1 << rng.u32(0..3));
         table.set_whole_key_filtering(prefix.is_none() || rng.bool());
         table.set_cache_index_and_filter_blocks(rng.bool());
         table.set_block_cache(&Cache::new_lru_cache(1 << rng.u32(12..26)));
