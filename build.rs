@@ -3,18 +3,25 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rustc-check-cfg=cfg(rocksdb_10)");
-    #[cfg(feature = "rocksdb")]
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_10, neon)");
+    let target = |what| std::env::var(format!("CARGO_CFG_TARGET_{what}")).unwrap_or_default();
+    if target("ARCH") == "aarch64"
+        && target("ENDIAN") == "little"
+        && target("FEATURE").contains("neon")
+    {
+        println!("cargo:rustc-cfg=neon");
+    }
+    #[cfg(feature = "_adapter")]
     if let Err(error) = compile_adapter() {
         println!("cargo::error={error}");
     }
 }
 
 /// `docs/architecture.md` says how a version is checked.
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 const CHECKED: [&str; 3] = ["10.4.2", "11.8.1", "11.12.0"];
 
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 fn check_version(rocksdb: &std::path::Path) -> Result<(), String> {
     let header = rocksdb.join("include/rocksdb/version.h");
     let text = std::fs::read_to_string(&header)
@@ -44,23 +51,29 @@ fn check_version(rocksdb: &std::path::Path) -> Result<(), String> {
     }
 }
 
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
     use std::path::{Path, PathBuf};
     use std::{env, fs};
 
-    const ADAPTER: &str = "src/rocks/sys";
-    println!("cargo:rerun-if-changed={ADAPTER}");
+    let mut folders = vec!["src/rocks/sys"];
+    if cfg!(feature = "_c") {
+        folders.push("src/rocks/c");
+        println!("cargo:rerun-if-changed=c/plugin/skipstone.h");
+    }
+    folders.iter().for_each(|folder| println!("cargo:rerun-if-changed={folder}"));
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_header(&out.join("generated.h"))?;
     println!("cargo:rerun-if-env-changed=SKIPSTONE_DENY_WARNINGS");
 
     // Nearly all of the compile time goes to RocksDB's headers, so read them once for all files.
     let mut includes = Vec::new();
-    for entry in fs::read_dir(ADAPTER)? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        if name.ends_with(".cc") {
-            includes.push(format!("#include \"{name}\"\n"));
+    for folder in &folders {
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name.ends_with(".cc") {
+                includes.push(format!("#include \"{name}\"\n"));
+            }
         }
     }
     includes.sort();
@@ -86,6 +99,10 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
     for define in ["NDEBUG", "ROCKSDB_PLATFORM_POSIX", "ROCKSDB_LIB_IO_POSIX", os] {
         build.define(define, None);
     }
+    // c/build could not hide such symbols.
+    if cfg!(feature = "_c") {
+        build.flag_if_supported("-fno-gnu-unique");
+    }
     // As system headers, RocksDB's own raise no warnings.
     for folder in [rocksdb.join("include"), rocksdb] {
         build.flag("-isystem").flag(folder);
@@ -98,7 +115,8 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
         // A function for Rust that Rust does not declare would escape the check.
         .flag("-Werror=missing-declarations")
         .warnings_into_errors(env::var_os("SKIPSTONE_DENY_WARNINGS").is_some())
-        .include(ADAPTER)
+        .includes(folders)
+        .include("c/plugin")
         .include(out)
         .file(unit)
         .compile("skipstone_adapter");
@@ -106,21 +124,30 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 /// Declares for C++ what Rust declares, so that the compiler checks the adapter against it.
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 fn generate_header(header: &std::path::Path) -> Result<(), Box<dyn std::error::Error>> {
     const HOOKS: &str = "src/rocks/hooks";
     println!("cargo:rerun-if-changed={HOOKS}");
     let mut config = cbindgen::Config::default();
     (config.no_includes, config.usize_is_size_t, config.documentation) = (true, true, false);
-    config.export.exclude = vec!["Box".to_owned(), "Option".to_owned()];
+    config.export.exclude = vec!["Box".to_owned(), "Option".to_owned(), "atexit".to_owned()];
     let mut text = Vec::new();
-    cbindgen::Builder::new()
+    let mut builder = cbindgen::Builder::new();
+    if cfg!(feature = "_c") {
+        builder = builder.with_src("src/rocks/c/mod.rs");
+    }
+    builder
         .with_config(config)
         .with_src("src/rocks/sys/mod.rs")
         .with_src("src/rocks/sys/peer.rs")
         .with_src(format!("{HOOKS}/mod.rs"))
         .generate()?
         .write(&mut text);
+    let text = String::from_utf8(text)?;
+    // GCC does not widen such an argument to 32 bits, and Rust takes it to be widened.
+    if text.lines().any(|line| line.starts_with("enum class") && line.contains(':')) {
+        return Err("an enum that crosses to C++ must be repr(C)".into());
+    }
     // cbindgen can mark only the functions that Rust defines.
-    Ok(std::fs::write(header, String::from_utf8(text)?.replace(");\n", ") noexcept;\n"))?)
+    Ok(std::fs::write(header, text.replace(");\n", ") noexcept;\n"))?)
 }

@@ -51,7 +51,7 @@ pub enum Error {
 
     /// The comparator may call different bytes equal, which a filter of hashes would get wrong.
     #[error(
-        "cannot install filters: the comparator {name:?} may call keys with different bytes equal, and a filter would lose such keys. If it never does, say so with Config::assume_bytewise_equality(true)"
+        "cannot install filters: the comparator {name:?} may call keys with different bytes equal, and a filter would lose such keys. If it never does, say so with +bytewise in the setting, or Config::assume_bytewise_equality(true)"
     )]
     #[non_exhaustive]
     Comparator {

@@ -12,7 +12,7 @@
 //! Outside any database there are [`BloomFilter`], [`CountingFilter`] and [`GuavaFilter`], and
 //! `KeyJob` for sets of keys that are too large for memory.
 
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 mod budget;
 #[cfg(feature = "cli")]
 mod cli;
@@ -27,13 +27,14 @@ pub mod fuzzing;
 mod inspect;
 #[cfg(feature = "keys")]
 mod keys;
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
+#[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "some parts serve only Rust"))]
 mod rocks;
 #[cfg(feature = "slatedb")]
 mod slate;
 mod standalone;
-#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
-#[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "SlateDB has only the totals"))]
+#[cfg(any(feature = "_adapter", feature = "slatedb"))]
+#[cfg_attr(not(feature = "_adapter"), expect(dead_code, reason = "SlateDB has only the totals"))]
 mod stats;
 #[cfg(feature = "cli")]
 mod text;
@@ -43,7 +44,7 @@ mod text;
 #[doc = include_str!("../README.md")]
 struct ReadmeDoctests;
 
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 pub use budget::limit::MemoryLimit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -74,7 +75,7 @@ pub use rocks::{
 #[cfg(feature = "slatedb")]
 pub use slate::SlateFilters;
 pub use standalone::{bloom::BloomFilter, counting::CountingFilter, guava::GuavaFilter};
-#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+#[cfg(any(feature = "_adapter", feature = "slatedb"))]
 pub use stats::{
     BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateReads, GateStats, LevelStats,
     ReadCounts, Stats, StoodAside, TableStats, Unusable,

@@ -5,8 +5,18 @@ use std::fs;
 use std::path::Path;
 
 /// Each uses only those after it.
-const LAYERS: [&str; 9] =
-    ["binding", "hooks", "installation", "maintenance", "gate", "tables", "offline", "sst", "sys"];
+const LAYERS: [&str; 10] = [
+    "binding",
+    "c",
+    "hooks",
+    "installation",
+    "maintenance",
+    "gate",
+    "tables",
+    "offline",
+    "sst",
+    "sys",
+];
 
 type Module = Vec<String>;
 

@@ -4,12 +4,12 @@ mod text;
 
 use std::collections::BTreeMap;
 
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 use crate::budget::limit::MemoryLimit;
 use crate::error::Error;
 use crate::filter::layout::Layout;
 
-#[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+#[cfg(any(feature = "_adapter", feature = "slatedb"))]
 pub(crate) const UNMATCHED: &str = "has a setting, but the database has none of that name";
 
 /// Which filters new tables get.
@@ -36,6 +36,7 @@ pub(crate) enum Policy {
 /// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
 /// | `auto:10;utxo=compact:16` | the first, except [in the column family](Self::column_family) `utxo` |
 /// | `auto:10+bytewise` | the same as `auto:10`, [whatever the comparator](Self::assume_bytewise_equality) |
+/// | `auto:10+audit:1000+memory:64MiB+backfill:8MiB` | the same, with an [audit](Self::audit), a memory limit and backfill |
 ///
 /// ```
 /// let config: skipstone::Config = "bloom:0.1%".parse()?;
@@ -49,11 +50,11 @@ pub struct Config {
     pub(crate) bytewise_equality: bool,
     /// None of these has any in turn.
     pub(crate) families: BTreeMap<String, Self>,
-    #[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "only RocksDB has a gate"))]
+    #[cfg_attr(not(feature = "_adapter"), expect(dead_code, reason = "only RocksDB has a gate"))]
     pub(crate) audit_one_in: u32,
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) backfill_rate: u64,
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) memory_limit: Option<MemoryLimit>,
 }
 
@@ -66,9 +67,9 @@ impl Default for Config {
             bytewise_equality: false,
             families: BTreeMap::new(),
             audit_one_in: 0,
-            #[cfg(feature = "rocksdb")]
+            #[cfg(feature = "_adapter")]
             backfill_rate: 0,
-            #[cfg(feature = "rocksdb")]
+            #[cfg(feature = "_adapter")]
             memory_limit: None,
         }
     }
@@ -135,7 +136,7 @@ impl Config {
     }
 
     /// Keeps the table filters in memory within `limit`.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     #[must_use]
     pub fn memory_limit(self, limit: &MemoryLimit) -> Self {
         Self { memory_limit: Some(limit.clone()), ..self }
@@ -143,7 +144,7 @@ impl Config {
 
     /// Has a writable database do what [`Backfill`](crate::Backfill) does, in the background, reading
     /// at most this many bytes a second. Zero, the default, turns it off.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     #[must_use]
     pub fn backfill(self, bytes_per_second: u64) -> Self {
         Self { backfill_rate: bytes_per_second, ..self }
@@ -156,19 +157,19 @@ impl Config {
     }
 
     /// What holds the layout, the bits and the comparator promise for a column family.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn of(&self, family: &str) -> &Self {
         self.families.get(family).unwrap_or(self)
     }
 
     /// The comparator promise of each column family that has one, and of the rest.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn promises(&self) -> impl Iterator<Item = bool> {
         self.families.values().chain([self]).map(|config| config.bytewise_equality)
     }
 
     /// A warning for each column family that has a setting here, but does not exist.
-    #[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+    #[cfg(any(feature = "_adapter", feature = "slatedb"))]
     pub(crate) fn unmatched(&self, exists: impl Fn(&str) -> bool) -> Vec<String> {
         let names = self.families.keys().filter(|name| !exists(name));
         names.map(|name| format!("column family {name:?} {UNMATCHED}")).collect()
@@ -186,7 +187,7 @@ impl Config {
 
     /// The filter for a table at `level`, before `auto` has its say. One of no known level counts as
     /// deepest.
-    #[cfg(any(feature = "rocksdb", feature = "slatedb"))]
+    #[cfg(any(feature = "_adapter", feature = "slatedb"))]
     pub(crate) fn sizing_at(&self, level: Option<u32>) -> Option<(Layout, f64)> {
         match &self.policy {
             Policy::ByLevel(levels) => {

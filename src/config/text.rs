@@ -21,7 +21,7 @@ impl FromStr for Config {
 fn parse(setting: &str) -> Result<Config, String> {
     let mut parts = setting.split_terminator(';').peekable();
     let mut config = match parts.next_if(|first| !first.contains('=')) {
-        Some(first) => parse_family(first)?,
+        Some(first) => parse_family(first, true)?,
         None if setting.is_empty() => return Err("it is empty".to_owned()),
         None => Config::default(),
     };
@@ -34,22 +34,45 @@ fn parse(setting: &str) -> Result<Config, String> {
             name if config.families.contains_key(name) => {
                 return Err(format!("it names the column family {name:?} twice"));
             }
-            name => config = config.column_family(name, parse_family(own)?),
+            name => config = config.column_family(name, parse_family(own, false)?),
         }
     }
     Ok(config)
 }
 
-fn parse_family(setting: &str) -> Result<Config, String> {
-    // A number may have a plus sign too.
-    let (filter, bytewise) = match setting.rsplit_once('+').map(|(it, word)| (it, word.trim())) {
-        Some((filter, BYTEWISE)) => (filter, true),
-        Some((_, word)) if word.starts_with(char::is_alphabetic) => {
-            return Err(format!("there is no +{word}, only +{BYTEWISE}"));
-        }
-        _ => (setting, false),
+/// Only the first part of a setting speaks for the whole database.
+fn parse_family(setting: &str, first: bool) -> Result<Config, String> {
+    let (filter, word) = match setting.rsplit_once('+').map(|(it, word)| (it, word.trim())) {
+        // A number may have a plus sign too.
+        Some(parts) if parts.1.starts_with(char::is_alphabetic) => parts,
+        _ => return parse_filter(setting.trim()),
     };
-    Ok(parse_filter(filter.trim())?.assume_bytewise_equality(bytewise))
+    let config = parse_family(filter, first)?;
+    #[cfg(feature = "_adapter")]
+    let size = |text: &str| {
+        let size = text.trim().parse::<bytesize::ByteSize>();
+        size.map(|size| size.0).map_err(|_| format!("{text:?} is not a size such as 64MiB"))
+    };
+    match word.split_once(':') {
+        None if word == BYTEWISE => Ok(config.assume_bytewise_equality(true)),
+        Some((name @ ("audit" | "memory" | "backfill"), _)) if !first => {
+            Err(format!("+{name} is for the whole database, and goes before any column family"))
+        }
+        Some(("audit", one_in)) => {
+            let one_in = one_in.trim().parse().map_err(|_| format!("{one_in:?} is not a count"))?;
+            Ok(config.audit(one_in))
+        }
+        #[cfg(feature = "_adapter")]
+        Some(("memory", bytes)) => {
+            let bytes = size(bytes)?.try_into().unwrap_or(usize::MAX);
+            Ok(config.memory_limit(&super::MemoryLimit::new(bytes)))
+        }
+        #[cfg(feature = "_adapter")]
+        Some(("backfill", rate)) => Ok(config.backfill(size(rate)?)),
+        _ => Err(format!(
+            "there is no +{word}, only +{BYTEWISE}, +audit:N, +memory:SIZE and +backfill:SIZE"
+        )),
+    }
 }
 
 fn parse_filter(setting: &str) -> Result<Config, String> {

@@ -26,7 +26,7 @@ impl AlignedBytes {
         copy
     }
 
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }

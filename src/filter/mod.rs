@@ -7,5 +7,5 @@ pub(crate) mod hash;
 pub(crate) mod hash_list;
 pub(crate) mod kernel;
 pub(crate) mod layout;
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 mod shrink;

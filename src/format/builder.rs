@@ -43,7 +43,7 @@ impl FilterBuilder {
         }
     }
 
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn resize(&mut self, (layout, bits_per_key): (Layout, f64)) {
         (self.layout, self.bits_per_key) = (layout, bits_per_key);
     }

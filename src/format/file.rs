@@ -6,9 +6,6 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
-#[cfg(feature = "rocksdb")]
-use crate::filter::aligned::AlignedBytes;
-
 /// The last `N` bytes, and how many come before them. `None` if the file is shorter.
 pub(crate) fn read_tail<const N: usize>(mut file: &File) -> io::Result<Option<([u8; N], u64)>> {
     let Some(before) = file.metadata()?.len().checked_sub(N as u64) else { return Ok(None) };
@@ -16,16 +13,6 @@ pub(crate) fn read_tail<const N: usize>(mut file: &File) -> io::Result<Option<([
     file.seek(SeekFrom::Start(before))?;
     file.read_exact(&mut tail)?;
     Ok(Some((tail, before)))
-}
-
-/// The first `len` bytes, in aligned memory.
-#[cfg(feature = "rocksdb")]
-pub(crate) fn read_block(mut file: &File, len: u64) -> io::Result<AlignedBytes> {
-    let len = u32::try_from(len).map_err(|_| io::Error::other("a filter must be under 4 GiB"))?;
-    let mut block = AlignedBytes::zeroed(len as usize);
-    file.rewind()?;
-    file.read_exact(&mut block)?;
-    Ok(block)
 }
 
 /// A file that takes the name `path` only when it is committed: synced, renamed, and its directory

@@ -134,7 +134,7 @@ impl<'a> Filter<'a> {
     }
 
     /// False only if `hash` went in neither as a key's nor as a prefix's.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn may_contain_entry(&self, hash: KeyHash) -> bool {
         // SAFETY: `self.block` keeps the prober's bytes alive.
         unsafe { self.prober.contains(self.kernel, hash) }
@@ -205,21 +205,21 @@ impl<'a> Filter<'a> {
     }
 
     /// A copy with fewer bits, which passes all that this one does.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn shrunk(&self, steps: u8) -> Filter<'static> {
         let (shape, block) = self.descriptor.shape.shrink(self.as_bytes(), steps, TRAILER_LEN);
         Filter::sealed(Descriptor { shape, ..self.descriptor }, block)
     }
 
     /// The length and the rate that [`shrunk`](Self::shrunk) would give.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn size_after(&self, steps: u8) -> (usize, f64) {
         let shape = self.descriptor.shape.after(steps);
         (shape.payload_len() + TRAILER_LEN, shape.rate(self.descriptor.entries))
     }
 
     /// The prober for whole keys, valid for as long as this filter lives.
-    #[cfg(feature = "rocksdb")]
+    #[cfg(feature = "_adapter")]
     pub(crate) fn key_prober(&self) -> Option<Prober> {
         self.descriptor.whole_keys.then_some(self.prober)
     }

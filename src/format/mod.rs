@@ -3,6 +3,6 @@
 pub(crate) mod builder;
 pub(crate) mod file;
 pub(crate) mod filter;
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 pub(crate) mod sidecar;
 pub(crate) mod trailer;

@@ -135,7 +135,7 @@ pub(crate) fn is_signed(block: &[u8]) -> bool {
 }
 
 /// The checksum that a valid block carries.
-#[cfg(feature = "rocksdb")]
+#[cfg(feature = "_adapter")]
 pub(super) fn checksum_of(block: &[u8]) -> u32 {
     LittleEndian::read_u32(&block[block.len() - SEAL_LEN..])
 }

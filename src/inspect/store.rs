@@ -8,6 +8,7 @@ use super::model::{Finding, Report, Source};
 use crate::error::Error;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
+use crate::rocks::sst::files::Files;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::sidecar::Sidecar;
 use crate::stats::Unusable;
@@ -110,7 +111,7 @@ impl dyn Table + '_ {
         &self,
         path: &Path,
     ) -> (Result<AnyFilter, Unusable>, Source, Option<Unusable>) {
-        match self.sidecar(path).and_then(|sidecar| sidecar.read()).transpose() {
+        match self.sidecar(path).and_then(|sidecar| sidecar.read(Files::Local)).transpose() {
             Ok(Some(filter)) => (Ok(filter.into()), Source::Sidecar, None),
             other => (self.filter(), Source::Table, other.err()),
         }

@@ -12,6 +12,7 @@ use crate::format;
 use crate::format::file::read_tail;
 use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::OpenTableFile;
+use crate::rocks::sst::files::Reader;
 use crate::rocks::sst::sidecar;
 use crate::rocks::sys::check_library;
 #[cfg(feature = "slatedb")]
@@ -68,6 +69,7 @@ impl InspectTarget {
         let file = File::open(path).map_err(cannot_read)?;
         let (tail, _) = read_tail::<5>(&file).map_err(cannot_read)?.unwrap_or_default();
         if format::sidecar::is_signed(&tail) {
+            let file = Reader::local(file).map_err(cannot_read)?;
             return Ok(Self::Filter(Source::Sidecar, sidecar::read(&file, None).map(Into::into)));
         }
         if saved::is_signed(&tail) {

@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::filter::hash::KeyHash;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::sst::block::{Answer, FilterBlock};
+use crate::rocks::sst::files::Files;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::prefix::Extractor;
 use crate::stats::Unusable;
@@ -130,7 +131,7 @@ impl Verdict {
         let sidecar = table.sidecar(path);
         let mut filters = vec![(path, table.filter())];
         if let Some(sidecar) = &sidecar
-            && let Some(filter) = sidecar.read()
+            && let Some(filter) = sidecar.read(Files::Local)
         {
             self.sidecars.insert(sidecar.path.clone());
             filters.push((&sidecar.path, filter.map(Into::into)));

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::gate::state::Gate;
 use super::maintenance::upkeep::Upkeep;
-use super::maintenance::workers;
+use super::maintenance::{metrics, workers};
 use super::sys::{
     self, ColumnFamilyData, ColumnFamilyHandle, ColumnFamilyOptions, Layer, OptionFacts, Options,
     TableFile, lock,
@@ -39,7 +39,7 @@ pub(super) struct Keepsake {
 
 pub(crate) struct Installation {
     this: Weak<Self>,
-    upkeep: Arc<Upkeep>,
+    pub(super) upkeep: Arc<Upkeep>,
     /// The last process in which a database or table writer took up the table factory, or else 0.
     used_in: AtomicU32,
     /// With no gate: the column families that have a setting, and that no database has shown yet.
@@ -170,7 +170,7 @@ impl Installation {
     ///
     /// # Safety
     /// The database must have been opened with prepared options, the layer must be theirs, and the
-    /// handles its own, of which there is at least one. [`close`](Self::close) must come before it closes.
+    /// handles its own, of which there is at least one.
     pub(super) unsafe fn opened(&self, layer: *mut Layer, handles: &[&ColumnFamilyHandle]) {
         // SAFETY: the caller vouches for it all.
         unsafe {
@@ -193,7 +193,7 @@ impl Installation {
     /// Starts to follow column families that were prepared, or says why they cannot be served.
     ///
     /// # Safety
-    /// They must be this database's, and [`close`](Self::close) must come before it closes.
+    /// They must be those of the database that has this installation's layer.
     pub(super) unsafe fn adopt(&self, handles: &[&ColumnFamilyHandle]) {
         let mut served = Vec::new();
         for &handle in handles {
@@ -213,12 +213,13 @@ impl Installation {
             catalog.warnings.set_for(&name, Topic::Unserved, warning);
             catalog.note_name(&name, true);
         }
-        // SAFETY: the caller vouches for the closing.
+        // SAFETY: the layer calls `close` before the database closes.
         self.gate().inspect(|gate| unsafe { gate.publisher.attach(&served) });
     }
 
-    /// Lets go of all that belongs to the database, which must still be open.
+    /// Lets go of all that belongs to the database, which is about to close.
     pub(super) fn close(&self) {
+        metrics::close(&self.upkeep);
         self.gate().inspect(|gate| gate.publisher.detach_all());
     }
 }
@@ -340,8 +341,6 @@ impl Installation {
     }
 
     pub(super) fn stats(&self) -> Stats {
-        let backfills = self.catalog().config.backfill_rate > 0;
-        let backfill = backfills.then(|| *lock(&self.upkeep.backfill));
-        Stats { gate: self.gate().map(Gate::stats), backfill, ..self.catalog().stats() }
+        self.upkeep.stats()
     }
 }

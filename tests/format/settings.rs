@@ -55,6 +55,8 @@ fn settings_by_column_family_print_as_they_parse() {
         ("auto:10;=bloom:9", "name is empty"),
         ("a=bloom:99", "from 1 to 40"),
         ("auto:10+exact", "no +exact"),
+        ("auto:10+audit:often", "not a count"),
+        ("auto:10;a=none+audit:9", "for the whole database"),
     ];
     for (setting, cause) in refusals {
         assert!(setting.parse::<Config>().unwrap_err().to_string().contains(cause), "{setting}");

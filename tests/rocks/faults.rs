@@ -85,7 +85,7 @@ fn a_failed_or_short_read_never_hides_a_key() {
         flush_keys(&Db::open(&options_for(case), &folder, &config(setting)).unwrap(), 0..KEYS + 1);
         let (file, call) = if case.contains("sidecar") {
             Backfill::new(&bloom()).run(&folder).unwrap();
-            (sidecar_files(folder.path()).remove(0), "read")
+            (sidecar_files(folder.path()).remove(0), "pread64")
         } else {
             (table_files(folder.path()).remove(0), "pread64")
         };

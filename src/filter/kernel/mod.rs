@@ -4,6 +4,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(neon)]
+mod neon;
 mod portable;
 
 use std::fmt;
@@ -61,6 +63,8 @@ enum InstructionSet {
     Avx512,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(neon)]
+    Neon,
     Portable,
 }
 
@@ -78,6 +82,8 @@ impl Kernel {
             avx512::is_supported().then_some(InstructionSet::Avx512),
             #[cfg(target_arch = "x86_64")]
             avx2::is_supported().then_some(InstructionSet::Avx2),
+            #[cfg(neon)]
+            Some(InstructionSet::Neon),
             Some(InstructionSet::Portable),
         ]
         .into_iter()
@@ -99,6 +105,8 @@ impl Kernel {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::run(work) },
+            #[cfg(neon)]
+            InstructionSet::Neon => neon::run(work),
             InstructionSet::Portable => portable::run(work),
         }
     }
@@ -113,6 +121,9 @@ impl Kernel {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::lone_bloom_test(line, lanes, picks) },
+            // SAFETY: this arm is compiled only for targets that have NEON.
+            #[cfg(neon)]
+            InstructionSet::Neon => unsafe { neon::Neon::bloom_test(line, lanes, picks) },
             InstructionSet::Portable => portable::lone_bloom_test(line, lanes, picks),
         }
     }
@@ -125,6 +136,8 @@ impl fmt::Display for Kernel {
             InstructionSet::Avx512 => "avx512",
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => "avx2",
+            #[cfg(neon)]
+            InstructionSet::Neon => "neon",
             InstructionSet::Portable => "portable",
         })
     }

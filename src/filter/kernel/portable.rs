@@ -1,19 +1,19 @@
-//! Plain loops with no branch, over fixed arrays, which a compiler turns into NEON code on ARM.
+//! Plain loops with no branch, over fixed arrays, for a compiler to turn into vector code.
 
 use super::{BIT_PICKERS, LaneSet, Lanes, Work};
 
 struct Portable;
 
-// On x86-64 this is the rare path, and inlining it would bloat every probe.
-#[cfg_attr(target_arch = "x86_64", inline(never))]
-#[cfg_attr(not(target_arch = "x86_64"), inline)]
+// Beside other kernels this is the rare path, and inlining it would bloat every probe.
+#[cfg_attr(any(target_arch = "x86_64", neon), inline(never))]
+#[cfg_attr(not(any(target_arch = "x86_64", neon)), inline)]
 pub(super) fn run<W: Work>(work: W) -> W::Output {
     // SAFETY: this kernel needs no special instructions.
     unsafe { work.run::<Portable>() }
 }
 
-#[cfg_attr(target_arch = "x86_64", inline(never))]
-#[cfg_attr(not(target_arch = "x86_64"), inline)]
+#[cfg_attr(any(target_arch = "x86_64", neon), inline(never))]
+#[cfg_attr(not(any(target_arch = "x86_64", neon)), inline)]
 pub(super) fn lone_bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> bool {
     // SAFETY: this kernel needs no special instructions.
     unsafe { Portable::bloom_test(line, lanes, picks) }

@@ -80,7 +80,7 @@ impl<D: Database> Opened<D> {
         drop(default);
         let opened = Self { db: ManuallyDrop::new(db), gate, installation, default_family };
         let families = Vec::from_iter(names.iter().filter_map(|name| opened.db.family(name)));
-        // SAFETY: the database is new and was opened with these options, and `drop` closes in order.
+        // SAFETY: the database is new and was opened with these options.
         unsafe {
             opened.installation.opened(layer, &Vec::from_iter(families.iter().map(raw::handle)))
         };
@@ -119,7 +119,6 @@ impl<D> Drop for Opened<D> {
         if self.installation.catalog().is_inherited() {
             return;
         }
-        self.installation.close();
         // SAFETY: it is not used again.
         unsafe { ManuallyDrop::drop(&mut self.db) }
     }

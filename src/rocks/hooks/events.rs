@@ -39,13 +39,18 @@ unsafe extern "C" fn skipstone_family_prepare(
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_family_created(installation: &Installation, handle: &ColumnFamilyHandle) {
-    // SAFETY: only the layer calls this, and whoever set that up closes the installation in time.
+    // SAFETY: only the layer calls this, with its own database's handle.
     shield((), || unsafe { installation.adopt(&[handle]) });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_family_dropped(installation: &Installation, family: &ColumnFamilyData) {
     shield((), || installation.family_dropped(family));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_database_closing(installation: &Installation) {
+    shield((), || installation.close());
 }
 
 #[unsafe(no_mangle)]

@@ -4,5 +4,6 @@
 mod events;
 mod memtable;
 mod policy;
+mod properties;
 mod reads;
 mod shim;

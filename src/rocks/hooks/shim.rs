@@ -36,7 +36,7 @@ struct TableSite<'a> {
 
 /// Whether a table yielded the key that it was read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
+#[repr(C)]
 #[expect(dead_code, reason = "the adapter makes these values")]
 enum Found {
     No,

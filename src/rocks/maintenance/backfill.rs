@@ -14,6 +14,7 @@ use crate::rocks::offline::backfill::remove_dead;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::TableFile;
+use crate::rocks::sst::files::Files;
 use crate::rocks::sys::lock;
 use crate::rocks::tables::catalog::{Catalog, Placed};
 use crate::rocks::tables::table::Table;
@@ -91,10 +92,16 @@ impl Backfiller {
         self.ranked.is_none_or(|(at, of)| Instant::now() > at && of != catalog.generation())
     }
 
-    /// Clears out, once, what was left from before the database opened.
+    /// Clears out, once, what was left from before the database opened. That takes the MANIFEST, which
+    /// is read only from the local disk.
     fn clean(&mut self, catalog: &Catalog) {
+        let is_local = |files: Files<'_>| matches!(files, Files::Local);
         for folder in catalog.folders() {
             if !self.cleaned.contains(&folder) && is_database(&folder) {
+                if !catalog.with_files_of(&folder, is_local) {
+                    self.cleaned.insert(folder);
+                    continue;
+                }
                 let threads = NonZero::<usize>::MIN;
                 let scan =
                     LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
@@ -176,7 +183,9 @@ impl Backfiller {
                 if !ended {
                     self.building = Some((table, build));
                 } else {
-                    let written = (!table.is_closed()).then(|| build.finish().map(drop));
+                    let (sidecar, filter) = build.finish();
+                    let written = table
+                        .with_files(|files| sidecar.write(files, &filter).map_err(Failure::Write));
                     self.conclude(upkeep, &table, written);
                 }
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::metrics;
 use super::sidecars::SidecarWatch;
 use super::upkeep::Upkeep;
 
@@ -26,6 +27,7 @@ impl FilterKeeper {
         if new_round {
             self.sidecars.look(catalog);
             self.retry(upkeep);
+            metrics::refresh(false);
         }
         while catalog.load_next(BTreeSet::first) {
             if start.elapsed() > TURN {

@@ -4,6 +4,7 @@
 mod backfill;
 mod balance;
 mod filters;
+pub(super) mod metrics;
 mod roster;
 mod sidecars;
 pub(super) mod upkeep;

@@ -1,11 +1,13 @@
 //! Keeping a running database in step with its sidecar folder.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::rocks::sst::sidecar::{Stamp, folder_in, remove};
+use crate::rocks::sst::files::Files;
+use crate::rocks::sst::sidecar::folder_in;
 use crate::rocks::tables::catalog::Catalog;
 use crate::rocks::tables::warnings::Topic;
 
@@ -35,7 +37,8 @@ impl SidecarWatch {
     fn has_changed(&mut self, databases: Vec<PathBuf>) -> bool {
         let (before, mut changed) = (std::mem::take(&mut self.settled), false);
         for database in databases {
-            let Some(folder) = Stamp::of(&folder_in(&database)) else { continue };
+            // Another process can write only where this one sees it without its `Env`.
+            let Ok(Some(folder)) = Files::Local.stamp(&folder_in(&database)) else { continue };
             let settled =
                 folder.modified.filter(|at| at.elapsed().is_ok_and(|age| age > TIME_GRAIN));
             changed |= settled.is_none() || settled.as_ref() != before.get(&database);
@@ -51,22 +54,38 @@ impl SidecarWatch {
         }
         let now = Instant::now();
         self.closed.extend(closed.into_iter().map(|(table, sidecar)| (table, (sidecar, now))));
-        let dead = self.closed.extract_if(|table, _| matches!(table.try_exists(), Ok(false)));
-        let dead = Vec::from_iter(dead);
+        let folders = self.closed.keys().filter_map(|table| Some(table.parent()?.to_owned()));
+        let mut outcomes = Vec::new();
+        for folder in HashSet::<PathBuf>::from_iter(folders) {
+            outcomes.extend(
+                catalog.with_files_of(&folder, |files| self.sweep(catalog, &folder, files)),
+            );
+        }
         self.closed.retain(|_, (_, at)| at.elapsed() < DELETION_WAIT);
-        if dead.is_empty() {
+        if outcomes.is_empty() {
             return;
+        }
+        let failure = outcomes.into_iter().find_map(Result::err);
+        let failure =
+            failure.map(|cause| format!("cannot remove the sidecars of dead tables: {cause}"));
+        catalog.warnings.set(Topic::DeadSidecars, failure);
+    }
+
+    /// Removes the sidecars of the folder's closed tables whose files have gone.
+    fn sweep(&mut self, catalog: &Catalog, folder: &Path, files: Files<'_>) -> Vec<io::Result<()>> {
+        let is_dead =
+            |table: &Path| table.parent() == Some(folder) && matches!(files.stamp(table), Ok(None));
+        let dead = Vec::from_iter(self.closed.extract_if(|table, _| is_dead(table)));
+        if dead.is_empty() {
+            return Vec::new();
         }
         // A file that was ingested twice makes two tables with one identity.
         let in_use: HashSet<_> =
             catalog.tables().iter().filter_map(|placed| placed.table.sidecar_file()).collect();
-        let mut failure = None;
-        for (table, (sidecar, at)) in dead.into_iter().filter(|(_, it)| !in_use.contains(&it.0)) {
-            if let Err(cause) = remove(&sidecar) {
-                failure = Some(format!("cannot remove the sidecars of dead tables: {cause}"));
-                self.closed.insert(table, (sidecar, at));
-            }
-        }
-        catalog.warnings.set(Topic::DeadSidecars, failure);
+        let remove = |(table, (sidecar, _)): (PathBuf, (PathBuf, Instant))| {
+            let removed = if in_use.contains(&sidecar) { Ok(()) } else { files.remove(&sidecar) };
+            removed.inspect_err(|_| _ = self.closed.insert(table, (sidecar, Instant::now())))
+        };
+        dead.into_iter().map(remove).collect()
     }
 }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use crate::config::Config;
 use crate::rocks::gate::state::Gate;
+use crate::rocks::sys::lock;
 use crate::rocks::tables::bell;
 use crate::rocks::tables::catalog::Catalog;
-use crate::stats::BackfillStats;
+use crate::stats::{BackfillStats, Stats};
 
 pub(crate) struct Upkeep {
     pub(crate) catalog: Arc<Catalog>,
@@ -21,6 +22,11 @@ impl Upkeep {
         let catalog = Catalog::new(config, gated);
         let gate = gated.then(|| Arc::new(Gate::new(catalog.clone())));
         Self { catalog, gate, backfill: Mutex::default() }
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let backfill = (self.catalog.config.backfill_rate > 0).then(|| *lock(&self.backfill));
+        Stats { gate: self.gate.as_deref().map(Gate::stats), backfill, ..self.catalog.stats() }
     }
 
     /// Has the gate, if there is one, take up the present versions and filters.

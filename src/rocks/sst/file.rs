@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::path::Path;
 use std::ptr::NonNull;
 
+use super::files::Files;
 use crate::filter::aligned::AlignedBytes;
 use crate::format::sidecar::Binding;
 use crate::rocks::sys::{self, BlockPlace, Bytes, TableFacts, TableIdentity, Text};
@@ -71,6 +72,11 @@ impl TableFile {
     pub(crate) fn facts(&self) -> TableFacts<'_> {
         // SAFETY: the facts borrow from the file, as their lifetime says.
         unsafe { sys::sk_table_facts(self) }
+    }
+
+    pub(crate) fn files(&self) -> Files<'_> {
+        // SAFETY: the source is a part of the file.
+        Files::of(unsafe { sys::sk_table_source(self) })
     }
 
     pub(crate) fn identity(&self) -> TableIdentity {
@@ -197,6 +203,11 @@ unsafe impl Send for TableSource {}
 unsafe impl Sync for TableSource {}
 
 impl TableSource {
+    pub(crate) fn files(&self) -> Files<'_> {
+        // SAFETY: the source is ours until `drop`.
+        Files::of(unsafe { self.0.as_ref() })
+    }
+
     pub(crate) fn of(file: &TableFile) -> Self {
         // SAFETY: the adapter makes a new one.
         unsafe { Self::own(sys::sk_source_of(file)) }

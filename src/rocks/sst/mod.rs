@@ -3,6 +3,7 @@
 pub(crate) mod block;
 pub(crate) mod boundary_keys;
 pub(crate) mod file;
+pub(crate) mod files;
 pub(crate) mod filter;
 pub(crate) mod order;
 pub(crate) mod prefix;

@@ -2,16 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::file::TableFile;
+use super::files::{Files, Reader};
 use crate::error::Error;
-use crate::filter::aligned::Block;
-use crate::format::file::{read_block, read_tail, write_atomically};
+use crate::filter::aligned::{AlignedBytes, Block};
 use crate::format::filter::Filter;
-use crate::format::sidecar::Binding;
+use crate::format::sidecar::{Binding, RECORD_LEN};
 use crate::format::trailer::FormatError;
 use crate::stats::Unusable;
 
@@ -20,21 +18,6 @@ const EXTENSION: &str = "filter";
 /// The one folder of ours inside a database's directory.
 pub(crate) fn folder_in(database: &Path) -> PathBuf {
     database.join("skipstone")
-}
-
-/// Changes whenever a file is replaced.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    inode: u64,
-    len: u64,
-    pub(crate) modified: Option<SystemTime>,
-}
-
-impl Stamp {
-    pub(crate) fn of(path: &Path) -> Option<Self> {
-        let file = path.metadata().ok()?;
-        Some(Self { inode: file.ino(), len: file.len(), modified: file.modified().ok() })
-    }
 }
 
 /// Where one table's sidecar belongs, and what it must say of the table.
@@ -53,41 +36,35 @@ impl Sidecar {
     }
 
     /// `None` if there is no such file.
-    pub(crate) fn read(&self) -> Option<Result<Filter<'static>, Unusable>> {
-        match File::open(&self.path) {
-            Ok(file) => Some(read(&file, Some(self.binding))),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                None
-            }
-            Err(error) => Some(Err(error.into())),
-        }
+    pub(crate) fn read(&self, files: Files<'_>) -> Option<Result<Filter<'static>, Unusable>> {
+        let file = files.open(&self.path).transpose()?;
+        Some(file.map_err(Into::into).and_then(|file| read(&file, Some(self.binding))))
     }
 
-    pub(crate) fn write(&self, filter: &Filter<'_>) -> Result<(), Error> {
-        let write = || {
-            let folder = self.path.parent().ok_or(ErrorKind::InvalidInput)?;
-            // Not its parents, since the database may have been deleted meanwhile.
-            fs::create_dir(folder).or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
-            // Tells a cleaner that a temporary file may be in use.
-            let writing = File::open(folder)?;
-            writing.lock_shared()?;
-            let block = filter.as_bytes();
-            write_atomically(&self.path, &[block, &self.binding.seal(block)])
-        };
-        write().map_err(|cause| Error::io("write", &self.path, cause))
+    pub(crate) fn write(&self, files: Files<'_>, filter: &Filter<'_>) -> Result<(), Error> {
+        let block = filter.as_bytes();
+        (files.write(&self.path, &[block, &self.binding.seal(block)]))
+            .map_err(|cause| Error::io("write", &self.path, cause))
     }
 }
 
-/// Reads a sidecar, which must be for `table` if that is given.
-pub(crate) fn read(file: &File, table: Option<Binding>) -> Result<Filter<'static>, Unusable> {
-    let (record, block_len) = read_tail(file)?.ok_or(FormatError::NotAFilter)?;
+/// Reads a sidecar of that length, which must be for `table` if that is given.
+pub(crate) fn read(
+    (file, len): &(Reader<'_>, u64),
+    table: Option<Binding>,
+) -> Result<Filter<'static>, Unusable> {
+    let block_len = len.checked_sub(RECORD_LEN as u64).ok_or(FormatError::NotAFilter)?;
+    let mut record = [0; RECORD_LEN];
+    file.read_at(block_len, &mut record)?;
     let binding = Binding::unseal(&record)?;
     if table.is_some_and(|table| table != binding) {
         return Err(Unusable::Damaged("it was made for another table".to_owned()));
     }
-    let filter = Filter::parse_block(Block::Owned(read_block(file, block_len)?))?;
+    let block_len =
+        u32::try_from(block_len).map_err(|_| io::Error::other("a filter must be under 4 GiB"))?;
+    let mut block = AlignedBytes::zeroed(block_len as usize);
+    file.read_at(0, &mut block)?;
+    let filter = Filter::parse_block(Block::Owned(block))?;
     if binding.seal(filter.as_bytes()) != record {
         return Err(Unusable::Damaged(
             "its filter is not the one that its record names".to_owned(),
@@ -123,7 +100,7 @@ pub(crate) fn remove_leftovers(database: &Path) -> io::Result<()> {
     }
     let cleaning = File::open(folder_in(database))?;
     if cleaning.try_lock().is_ok() {
-        leftovers.iter().try_for_each(|path| remove(path))?;
+        leftovers.iter().try_for_each(|path| Files::Local.remove(path))?;
     }
     Ok(())
 }
@@ -131,15 +108,9 @@ pub(crate) fn remove_leftovers(database: &Path) -> io::Result<()> {
 /// For a database that has been destroyed. The folder stays if it holds anything that is not ours.
 pub(crate) fn remove_all(database: &Path) -> Result<(), Error> {
     let folder = folder_in(database);
-    let removed = list(database)?.iter().try_for_each(|path| remove(path));
+    let removed = list(database)?.iter().try_for_each(|path| Files::Local.remove(path));
     (removed.and_then(|()| remove_leftovers(database)))
         .map_err(|cause| Error::io("clean", &folder, cause))?;
     _ = fs::remove_dir(folder);
     Ok(())
-}
-
-/// A file that someone else has just removed is no error.
-pub(crate) fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
 }

@@ -135,6 +135,34 @@ unsafe extern "C" {
     pub(crate) fn sk_source_of(file: &TableFile) -> *mut TableSource;
     pub(crate) fn sk_source_free(source: *mut TableSource);
 
+    // files.cc
+    pub(crate) fn sk_table_source(file: &TableFile) -> &TableSource;
+    pub(crate) fn sk_files_are_local(source: &TableSource) -> bool;
+    pub(crate) fn sk_file_facts(
+        source: &TableSource,
+        path: Bytes<'_>,
+        facts: &mut FileFacts,
+        error: &mut Text,
+    ) -> bool;
+    pub(crate) fn sk_file_read(
+        source: &TableSource,
+        path: Bytes<'_>,
+        offset: u64,
+        buffer: *mut u8,
+        len: usize,
+        error: &mut Text,
+    ) -> bool;
+    /// Makes `folder` if need be, writes and syncs `temporary`, and renames that.
+    pub(crate) fn sk_file_write(
+        source: &TableSource,
+        folder: Bytes<'_>,
+        temporary: Bytes<'_>,
+        path: Bytes<'_>,
+        contents: Bytes<'_>,
+        error: &mut Text,
+    ) -> bool;
+    pub(crate) fn sk_file_remove(source: &TableSource, path: Bytes<'_>, error: &mut Text) -> bool;
+
     // scan.cc
     /// Opens the table with RocksDB's own reader. The scan does not borrow `file`.
     pub(crate) fn sk_scan_open(file: &TableFile, error: &mut Text) -> *mut KeyScan;

@@ -1,4 +1,5 @@
-// Sets the layer up, and follows the calls that change a database's column families or versions.
+// Sets the layer up, and follows the calls that change a database's column families or versions, or
+// close it.
 #include "layer.h"
 
 #include "versions.h"
@@ -25,6 +26,24 @@ const Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
 const Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
 const Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
 const Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
+
+struct Protected : DBImpl {
+  static constexpr auto kCloseImpl = &Protected::CloseImpl;
+};
+
+// Close calls the first, once it is sure to go through. No pointer can name a destructor, but DB
+// declares its own just before this function.
+const Virtual<Status()> kClose(Protected::kCloseImpl);
+const Virtual<void()> kDelete(
+    SlotOf<Status (DB::*)(const ColumnFamilyOptions&, const std::string&, ColumnFamilyHandle**)>(
+        &DB::CreateColumnFamily) -
+    1);
+
+template <const auto& kCall>
+auto AfterLettingGo(DBImpl* db) {
+  skipstone_database_closing(InstallationOf(db));
+  return kCall.Original(db);
+}
 
 Status CreateOne(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
                  const ColumnFamilyOptions& options, const std::string& name,
@@ -86,6 +105,9 @@ void sk_layer_cover(Layer* layer, const ColumnFamilyHandle* handle) noexcept {
   table.CopyFrom(db, layer);
   OverrideLookups(table);
   OverrideIterators(table);
+  OverrideProperties(table);
+  kClose.Override(table, AfterLettingGo<kClose>);
+  kDelete.Override(table, AfterLettingGo<kDelete>);
   kCreateOne.Override(table, CreateOne);
   kCreateAlike.Override(table, CreateAlike);
   kCreateEach.Override(table, CreateEach);
@@ -94,6 +116,7 @@ void sk_layer_cover(Layer* layer, const ColumnFamilyHandle* handle) noexcept {
   kFlushOne.Override(table, ThenCatchUp<kFlushOne>);
   kFlushEach.Override(table, ThenCatchUp<kFlushEach>);
   table.GiveTo(db);
+  layer->covers = true;
 }
 
 }  // extern "C"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge.h"
+#include "listener.h"
 #include "rocksdb/listener.h"
 #include "virtuals.h"
 
@@ -14,6 +15,11 @@ class Layer final : public EventListener {
     return *static_cast<const Layer*>(VirtualTable::OwnerOf(db));
   }
 
+  bool IsInstanceOf(const std::string& name) const override {
+    return name == kOfOneDatabase || (name == kTakenCareOf && !covers);
+  }
+
+  bool covers = false;
   SharedInstallation installation;
   std::shared_ptr<WriteBufferManager> write_buffer_manager;
   VirtualTable table;
@@ -25,5 +31,6 @@ inline const Installation* InstallationOf(const DBImpl* db) {
 
 void OverrideLookups(VirtualTable& table);
 void OverrideIterators(VirtualTable& table);
+void OverrideProperties(VirtualTable& table);
 
 }  // namespace skipstone

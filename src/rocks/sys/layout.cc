@@ -4,6 +4,8 @@
 // An empty database is opened in memory through the C API, which knows no layout of ours. Members
 // that lie late in each class are then compared with what is known by another way. Nothing is read
 // through a pointer until the class that holds it has passed.
+#include "layout.h"
+
 #include "bridge.h"
 #include "db/db_impl/db_impl.h"
 #include "rocksdb/c.h"
@@ -95,7 +97,7 @@ std::string LayoutFlaw() {
   char* error = nullptr;
   const Defer forget([&] { rocksdb_free(error); });
   const std::unique_ptr<rocksdb_t, void (*)(rocksdb_t*)> db(
-      rocksdb_open(options.get(), "/skipstone", &error), rocksdb_close);
+      rocksdb_open(options.get(), kLayoutCheckPath, &error), rocksdb_close);
   if (!db) return std::string("it cannot open a database in memory: ") + error;
   uint64_t number = 0;
   rocksdb_property_int(db.get(), "rocksdb.current-super-version-number", &number);

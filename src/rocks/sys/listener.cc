@@ -14,9 +14,13 @@ char own_name[] = "";
 class Listener final : public EventListener {
  public:
   Listener(SharedInstallation installation, bool gated)
-      : installation_(std::move(installation)), in_doubt_(!gated) {}
+      : installation_(std::move(installation)), gated_(gated), in_doubt_(!gated) {}
 
   const char* Name() const override { return own_name; }
+
+  bool IsInstanceOf(const std::string& name) const override {
+    return name == (gated_ ? kOfOneDatabase : kTakenCareOf);
+  }
 
   // A database that only reads sends no other event. Its reads are watched until it is known whether
   // any of its column families has the table factory. Such a one says so before it reads a table.
@@ -83,6 +87,7 @@ class Listener final : public EventListener {
   }
 
   const SharedInstallation installation_;
+  const bool gated_;
   std::atomic<bool> in_doubt_, warned_ = false;
 };
 
@@ -96,6 +101,10 @@ void NoteFactoryInUse(const std::vector<std::shared_ptr<EventListener>>& listene
 }
 
 extern "C" void sk_listen(Options* options, const Installation* owned, bool gated) noexcept {
+  // The options may have come from another database's GetOptions.
+  std::erase_if(options->listeners, [](const auto& listener) {
+    return listener && listener->IsInstanceOf(kOfOneDatabase);
+  });
   options->listeners.push_back(std::make_shared<Listener>(Adopt(owned), gated));
 }
 

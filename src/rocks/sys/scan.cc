@@ -19,8 +19,9 @@ struct KeyScan {
     BlockBasedTableOptions uncached;
     uncached.no_block_cache = true;
     factory = std::make_unique<BlockBasedTableFactory>(uncached);
+    // RocksDB asks this for the file's size.
+    defaults.fs = file.source.fs;
     // Walking a table from end to end compares no keys, so any comparator serves.
-    const ImmutableOptions& defaults = DefaultOptions();
     TableReaderOptions how(defaults, no_extractor, nullptr, options, defaults.internal_comparator,
                            0, /*skip_filters=*/true);
     how.largest_seqno = kMaxSequenceNumber;
@@ -48,6 +49,7 @@ struct KeyScan {
     return entry->status();
   }
 
+  ImmutableOptions defaults = DefaultOptions();
   FileOptions options;
   ReadOptions reading;
   const SharedExtractor no_extractor;

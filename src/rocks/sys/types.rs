@@ -103,9 +103,18 @@ extern "C" fn skipstone_text_set(text: &mut Text, bytes: Bytes<'_>) {
     text.0 = bytes.get().to_vec();
 }
 
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct FileFacts {
+    pub(crate) exists: bool,
+    pub(crate) len: u64,
+    /// In seconds since 1970, or 0.
+    pub(crate) modified: u64,
+}
+
 /// What a table's filter says of a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
+#[repr(C)]
 pub(crate) enum Answer {
     /// No filter could be asked, so the table must be read.
     Unknown,
@@ -124,7 +133,7 @@ impl Answer {
 
 /// Where a table's filter is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
+#[repr(C)]
 pub(crate) enum Placement {
     Nowhere,
     /// In memory, or will be when there is room.
@@ -135,7 +144,7 @@ pub(crate) enum Placement {
 
 /// The kinds of read that the gate counts apart.
 #[derive(Clone, Copy)]
-#[repr(u8)]
+#[repr(C)]
 pub(crate) enum ReadKind {
     Get,
     MultiGet,
@@ -158,7 +167,7 @@ pub(crate) struct Seek<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
+#[repr(C)]
 #[expect(dead_code, reason = "the adapter makes these values")]
 pub(crate) enum FilterForm {
     None,

@@ -9,6 +9,8 @@
 // - An object starts with a pointer to its functions. Two words of type information lie before them.
 // - A pointer to a virtual member holds the function's offset in that table, plus at most one.
 // - A member function is called as a plain one whose first argument is the object.
+// - Functions have slots in the order of their declarations. A destructor has two, and `delete` calls
+//   the second.
 // - A destructor first points the object back to its own class's table.
 #pragma once
 
@@ -78,6 +80,7 @@ class Virtual<Result(Arguments...)> {
   using Function = Result (*)(DBImpl*, Arguments...);
 
   explicit Virtual(Result (DBImpl::*member)(Arguments...)) : slot_(SlotOf(member)) {}
+  explicit Virtual(size_t slot) : slot_(slot) {}
 
   void Override(VirtualTable& table, Function function) const {
     table.Set(slot_, reinterpret_cast<const void*>(function));

@@ -15,6 +15,7 @@ use super::warnings::{Topic, Warnings};
 use crate::budget::tree::Tree;
 use crate::config::Config;
 use crate::rocks::sst::file::{TableFile, TableSource};
+use crate::rocks::sst::files::Files;
 use crate::rocks::sys::{TableIdentity, lock};
 use crate::stats::{ColumnFamilyStats, LevelStats, Stats, Unusable};
 
@@ -300,6 +301,18 @@ impl Catalog {
     /// The directories that have open tables.
     pub(crate) fn folders(&self) -> Vec<PathBuf> {
         lock(&self.books).folders.keys().cloned().collect()
+    }
+
+    /// Runs `work` on the file system of a table in `folder`, or with none on the local one.
+    pub(crate) fn with_files_of<T>(
+        &self,
+        folder: &Path,
+        mut work: impl FnMut(Files<'_>) -> T,
+    ) -> T {
+        let tables = self.tables().into_iter().map(|placed| placed.table);
+        (tables.filter(|table| table.path.parent() == Some(folder)))
+            .find_map(|table| table.with_files(&mut work))
+            .unwrap_or_else(|| work(Files::Local))
     }
 
     pub(crate) fn take_closed(&self) -> HashMap<PathBuf, PathBuf> {

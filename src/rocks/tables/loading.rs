@@ -12,7 +12,7 @@ use crate::budget::fit::Size;
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::scan::KeyScan;
-use crate::rocks::sst::sidecar::{Sidecar, Stamp};
+use crate::rocks::sst::sidecar::Sidecar;
 use crate::rocks::sys::lock;
 use crate::stats::Unusable;
 
@@ -135,9 +135,9 @@ impl Table {
 
     fn read_sidecar(&self, file: &TableFile) -> Option<TableFilter> {
         let (sidecar, facts) = (Sidecar::of(&self.path, file)?, file.facts());
-        let stamp = Stamp::of(&sidecar.path);
+        let stamp = file.files().stamp(&sidecar.path).ok().flatten();
         let wanted = !(self.belongs_in_cache(file) && facts.filter_form == FilterForm::Partitioned);
-        let read = (stamp.is_some() && wanted).then(|| sidecar.read()).flatten();
+        let read = (stamp.is_some() && wanted).then(|| sidecar.read(file.files())).flatten();
         let flaw = read.as_ref().and_then(|read| read.as_ref().err()).cloned();
         let mut state = lock(&self.state);
         if let Some(flaw) = flaw.as_ref().filter(|_| flaw != state.sidecar_flaw) {
@@ -241,7 +241,8 @@ impl Table {
     /// Whether the table has a sidecar that is new, or has been replaced, since it was last loaded.
     pub(crate) fn has_new_sidecar(&self) -> bool {
         let Some((path, seen)) = lock(&self.state).sidecar.clone() else { return false };
-        Stamp::of(&path).is_some_and(|stamp| Some(stamp) != seen)
+        let stamp = self.with_files(|files| files.stamp(&path).ok()?).flatten();
+        stamp.is_some() && stamp != seen
     }
 
     /// The table's sidecar, if it had one when it was last loaded.

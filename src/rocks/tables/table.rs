@@ -12,8 +12,8 @@ use crate::budget::fit::Size;
 use crate::budget::limit::MemoryLimit;
 use crate::budget::tree::Held;
 use crate::rocks::sst::file::{OpenTableFile, TableFile, TableSource};
+use crate::rocks::sst::files::{Files, Stamp};
 use crate::rocks::sst::filter::TableFilter;
-use crate::rocks::sst::sidecar::Stamp;
 use crate::rocks::sys::{Placement, TableIdentity, lock};
 use crate::stats::counters::{Counters, Stripe};
 use crate::stats::{Counts, TableStats, Unusable};
@@ -150,6 +150,12 @@ impl Table {
             Some(file.map(|file| read(&file)))
         };
         self.access.run(reopen).flatten()
+    }
+
+    /// The same, for other files beside the table's.
+    pub(crate) fn with_files<T>(&self, work: impl FnOnce(Files<'_>) -> T) -> Option<T> {
+        let source = || lock(&self.state).source.clone();
+        self.access.run(|| Some(work(source()?.files()))).flatten()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

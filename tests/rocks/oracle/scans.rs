@@ -55,6 +55,12 @@ impl<'a> Cursors<'a> {
             Tailing,
         ]) {
             Some(Tailing) if driver.range_deletes || prefix.is_none() => Open,
+            // Stock RocksDB 10 can lose a row there, when such a scan turns round.
+            Some(SamePrefixInTotalOrder)
+                if cfg!(rocksdb_10) && driver.range_deletes && setup.policies[family] =>
+            {
+                SamePrefix
+            }
             mode => mode.unwrap(),
         };
         let start = stored(centre).as_bytes()[..prefix.unwrap_or(10)].to_vec();

@@ -40,7 +40,7 @@ pub(crate) struct Assessment {
 impl Assessment {
     pub(crate) fn of(path: &Path, file: &TableFile) -> Self {
         let (facts, sidecar) = (file.facts(), Sidecar::of(path, file));
-        let (rate, fault) = match sidecar.as_ref().and_then(Sidecar::read) {
+        let (rate, fault) = match sidecar.as_ref().and_then(|sidecar| sidecar.read(file.files())) {
             _ if !facts.has_keys() => (0.0, None),
             Some(Ok(filter)) => (filter.expected_fp_rate(), None),
             Some(Err(_)) => (own_filter(file).0, Some("its sidecar cannot be used")),

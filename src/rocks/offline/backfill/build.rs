@@ -5,6 +5,7 @@ use std::path::Path;
 use super::assess::Wanted;
 use crate::error::Error;
 use crate::format::builder::FilterBuilder;
+use crate::format::filter::Filter;
 use crate::format::sidecar::RECORD_LEN;
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::prefix::Extractor;
@@ -44,7 +45,9 @@ impl SidecarBuild {
     pub(crate) fn run(path: &Path, file: &TableFile, wanted: Wanted) -> Result<u64, Failure> {
         let (mut build, mut keys) = Self::start(path, file, wanted)?;
         while !build.step(&mut keys)?.1 {}
-        build.finish()
+        let (sidecar, filter) = build.finish();
+        sidecar.write(file.files(), &filter).map_err(Failure::Write)?;
+        Ok((filter.as_bytes().len() + RECORD_LEN) as u64)
     }
 
     pub(crate) fn start(
@@ -83,10 +86,8 @@ impl SidecarBuild {
         Ok((read, ended))
     }
 
-    /// The table must have ended. Returns the sidecar's size.
-    pub(crate) fn finish(mut self) -> Result<u64, Failure> {
-        let filter = self.builder.finish();
-        self.sidecar.write(&filter).map_err(Failure::Write)?;
-        Ok((filter.as_bytes().len() + RECORD_LEN) as u64)
+    /// The table must have ended.
+    pub(crate) fn finish(mut self) -> (Sidecar, Filter<'static>) {
+        (self.sidecar, self.builder.finish())
     }
 }

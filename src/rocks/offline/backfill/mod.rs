@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, Progress, ScannedFamily};
 use crate::rocks::offline::manifest::LiveTable;
+use crate::rocks::sst::files::Files;
 use crate::rocks::sst::sidecar::{self, Sidecar};
 
 /// Builds a sidecar filter for each live table whose own is missing, damaged, of prefixes only,
@@ -252,6 +253,6 @@ pub(crate) fn remove_dead(scan: LiveTableScan<'_>) -> Result<u64, Error> {
         let Ok(sidecar) = sidecar else { return Ok(0) };
         sidecar.inspect(|sidecar| _ = dead.remove(&sidecar.path));
     }
-    dead.iter().try_for_each(|path| sidecar::remove(path)).map_err(cannot_clean)?;
+    dead.iter().try_for_each(|path| Files::Local.remove(path)).map_err(cannot_clean)?;
     Ok(dead.len() as u64)
 }

@@ -1,0 +1,105 @@
+/* Skipstone makes "this key is not here" nearly free in RocksDB.
+ *
+ * Each function is RocksDB's open of the same name, with a setting in front, such as "auto:10" or
+ * "auto:10;utxo=compact:16". It works on copies of the options, and reports errors as that open does.
+ * What it returns is RocksDB's own: use it and close it as before.
+ *
+ * The statistics are properties of the database, such as "skipstone.stats" and "skipstone.metrics".
+ */
+#ifndef SKIPSTONE_H
+#define SKIPSTONE_H
+
+#include <rocksdb/c.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+rocksdb_t* skipstone_open(const char* setting, const rocksdb_options_t* options, const char* path,
+                          char** errptr);
+
+rocksdb_t* skipstone_open_column_families(const char* setting, const rocksdb_options_t* options,
+                                          const char* path, int count, const char* const* names,
+                                          const rocksdb_options_t* const* family_options,
+                                          rocksdb_column_family_handle_t** handles, char** errptr);
+
+rocksdb_t* skipstone_open_for_read_only(const char* setting, const rocksdb_options_t* options,
+                                        const char* path, unsigned char error_if_wal_file_exists,
+                                        char** errptr);
+
+rocksdb_t* skipstone_open_for_read_only_column_families(
+    const char* setting, const rocksdb_options_t* options, const char* path, int count,
+    const char* const* names, const rocksdb_options_t* const* family_options,
+    rocksdb_column_family_handle_t** handles, unsigned char error_if_wal_file_exists,
+    char** errptr);
+
+rocksdb_transactiondb_t* skipstone_transactiondb_open(
+    const char* setting, const rocksdb_options_t* options,
+    const rocksdb_transactiondb_options_t* locking, const char* path, char** errptr);
+
+rocksdb_transactiondb_t* skipstone_transactiondb_open_column_families(
+    const char* setting, const rocksdb_options_t* options,
+    const rocksdb_transactiondb_options_t* locking, const char* path, int count,
+    const char* const* names, const rocksdb_options_t* const* family_options,
+    rocksdb_column_family_handle_t** handles, char** errptr);
+
+rocksdb_optimistictransactiondb_t* skipstone_optimistictransactiondb_open(
+    const char* setting, const rocksdb_options_t* options, const char* path, char** errptr);
+
+rocksdb_optimistictransactiondb_t* skipstone_optimistictransactiondb_open_column_families(
+    const char* setting, const rocksdb_options_t* options, const char* path, int count,
+    const char* const* names, const rocksdb_options_t* const* family_options,
+    rocksdb_column_family_handle_t** handles, char** errptr);
+
+#ifdef __cplusplus
+}
+
+#include <rocksdb/db.h>
+#include <rocksdb/utilities/optimistic_transaction_db.h>
+#include <rocksdb/utilities/transaction_db.h>
+
+#include <functional>
+
+namespace skipstone {
+
+using Families = std::vector<rocksdb::ColumnFamilyDescriptor>;
+using Handles = std::vector<rocksdb::ColumnFamilyHandle*>;
+
+rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
+                     const std::string& path, std::unique_ptr<rocksdb::DB>* db);
+rocksdb::Status Open(const std::string& setting, const rocksdb::DBOptions& options,
+                     const std::string& path, const Families& families, Handles* handles,
+                     std::unique_ptr<rocksdb::DB>* db);
+
+rocksdb::Status OpenForReadOnly(const std::string& setting, const rocksdb::Options& options,
+                                const std::string& path, std::unique_ptr<rocksdb::DB>* db,
+                                bool error_if_wal_file_exists = false);
+rocksdb::Status OpenForReadOnly(const std::string& setting, const rocksdb::DBOptions& options,
+                                const std::string& path, const Families& families, Handles* handles,
+                                std::unique_ptr<rocksdb::DB>* db,
+                                bool error_if_wal_file_exists = false);
+
+rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
+                     const rocksdb::TransactionDBOptions& locking, const std::string& path,
+                     rocksdb::TransactionDB** db);
+rocksdb::Status Open(const std::string& setting, const rocksdb::DBOptions& options,
+                     const rocksdb::TransactionDBOptions& locking, const std::string& path,
+                     const Families& families, Handles* handles, rocksdb::TransactionDB** db);
+
+rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
+                     const std::string& path, rocksdb::OptimisticTransactionDB** db);
+rocksdb::Status Open(const std::string& setting, const rocksdb::DBOptions& options,
+                     const std::string& path, const Families& families, Handles* handles,
+                     rocksdb::OptimisticTransactionDB** db);
+
+// For any other of RocksDB's opens, such as that of a TTL or a secondary database. `open` must open
+// one database with the options that it is given, and have RocksDB fill `handles`.
+rocksdb::Status OpenWith(
+    const std::string& setting, const rocksdb::DBOptions& options, const Families& families,
+    const Handles* handles,
+    const std::function<rocksdb::Status(const rocksdb::DBOptions&, const Families&)>& open);
+
+}  // namespace skipstone
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+//! The statistics as a database's properties. Each function returns false for a name that is not ours.
+
+use std::ffi::c_void;
+
+use crate::rocks::installation::Installation;
+use crate::rocks::sys::{Bytes, shield};
+use crate::stats::Stats;
+
+fn number(installation: &Installation, name: &[u8]) -> Option<u64> {
+    let name = name.strip_prefix(b"skipstone.")?;
+    let stats = installation.stats();
+    let gate = stats.gate.unwrap_or_default();
+    Some(match name {
+        b"gate-rejected" => gate.rejected,
+        b"gate-passed" => gate.passed,
+        b"gate-stood-aside" => gate.stood_aside.total(),
+        b"gate-mismatches" => gate.mismatches,
+        b"reads-skipped" => stats.total.reads_skipped,
+        b"false-positives" => stats.total.false_positives,
+        b"memory-bytes" => stats.total.memory_bytes + gate.memory_bytes,
+        b"unusable-tables" => stats.total.unusable_tables,
+        b"warnings" => stats.warnings.len() as u64,
+        _ => return None,
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_int_property(
+    installation: &Installation,
+    name: Bytes<'_>,
+    value: &mut u64,
+) -> bool {
+    shield(None, || number(installation, name.get())).map(|number| *value = number).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_property(
+    installation: &Installation,
+    name: Bytes<'_>,
+    database: Bytes<'_>,
+    keep: extern "C" fn(*mut c_void, Bytes<'_>),
+    value: *mut c_void,
+) -> bool {
+    let text = || match name.get() {
+        b"skipstone.stats" => Some(installation.stats().to_string()),
+        b"skipstone.metrics" => {
+            Some(Stats::to_prometheus([(database.text().as_str(), &installation.stats())]))
+        }
+        name => number(installation, name).map(|number| number.to_string()),
+    };
+    shield(None, text).map(|text| keep(value, Bytes::of(text.as_bytes()))).is_some()
+}

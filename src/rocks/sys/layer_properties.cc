@@ -1,0 +1,37 @@
+// Gives the statistics as properties of the database, which every binding can read.
+#include "layer.h"
+
+namespace skipstone {
+namespace {
+
+const Virtual<bool(ColumnFamilyHandle*, const Slice&, std::string*)> kGetProperty(
+    &DBImpl::GetProperty);
+const Virtual<bool(ColumnFamilyHandle*, const Slice&, uint64_t*)> kGetIntProperty(
+    &DBImpl::GetIntProperty);
+
+bool GetProperty(DBImpl* db, ColumnFamilyHandle* family, const Slice& name, std::string* value) {
+  const auto keep = [](void* place, Bytes text) noexcept {
+    *static_cast<std::string*>(place) = SliceOf(text).ToString();
+  };
+  return skipstone_property(InstallationOf(db), BytesOf(name), BytesOf(db->GetName()), keep,
+                            value) ||
+         kGetProperty.Original(db, family, name, value);
+}
+
+bool GetIntProperty(DBImpl* db, ColumnFamilyHandle* family, const Slice& name, uint64_t* value) {
+  uint64_t ours = 0;
+  if (!skipstone_int_property(InstallationOf(db), BytesOf(name), &ours)) {
+    return kGetIntProperty.Original(db, family, name, value);
+  }
+  *value = ours;
+  return true;
+}
+
+}  // namespace
+
+void OverrideProperties(VirtualTable& table) {
+  kGetProperty.Override(table, GetProperty);
+  kGetIntProperty.Override(table, GetIntProperty);
+}
+
+}  // namespace skipstone

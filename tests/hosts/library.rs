@@ -1,0 +1,62 @@
+//! Programs that link the library.
+
+use std::process::Command;
+
+use crate::{installed, run, shell};
+
+#[track_caller]
+fn assert_example(printed: &str) {
+    let numbers = printed.lines().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap());
+    let numbers: Vec<u32> = numbers.collect();
+    assert!(matches!(numbers[..], [100, 9000..=9900]), "{printed}");
+}
+
+#[test]
+fn the_examples_build_with_pkg_config_and_the_gate_answers_them() {
+    for compile in
+        ["cc -std=c99 -pedantic examples/c/blocklist.c", "c++ -std=c++20 examples/c/dedup.cc"]
+    {
+        let flags = "-Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
+        let script = format!(r#"{compile} {flags} -o "$1/a.out" && "$1/a.out" "$1/db""#);
+        assert_example(&shell(&script, tempfile::tempdir().unwrap().path()));
+    }
+}
+
+#[test]
+fn the_examples_build_with_cmake_on_either_library() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"cmake -S examples/c -B "$1" -DCMAKE_PREFIX_PATH="$SKIPSTONE_HOSTS" && cmake --build "$1""#;
+    shell(script, folder.path());
+    for (example, shared) in [("blocklist", false), ("dedup", true)] {
+        let program = folder.path().join(example);
+        assert_example(&run(Command::new(&program).arg(program.with_extension("db"))));
+        assert_eq!(shell(r#"readelf -d "$1""#, &program).contains("libskipstone"), shared);
+    }
+}
+
+#[test]
+fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("linked");
+    let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
+    shell(&format!(r#"c++ tests/hosts/linked.cc {flags} -o "$1""#), &program);
+    for case in ["c++", "c", "errors", "memory", "encrypted"] {
+        run(Command::new(&program).arg(case).arg(folder.path().join(case)));
+    }
+}
+
+#[test]
+fn only_our_names_are_exported() {
+    let exported = |flags: &str, library: &str| {
+        let listing = shell(&format!(r#"nm {flags} -C --defined-only "$1""#), &installed(library));
+        Vec::from_iter(
+            listing.lines().filter_map(|line| Some(line.splitn(3, ' ').nth(2)?.to_owned())),
+        )
+    };
+    for names in [exported("-D", "lib/libskipstone.so"), exported("-g", "lib/libskipstone.a")] {
+        assert_eq!(names.len(), 18, "{names:#?}");
+        assert!(names.iter().all(|name| name.starts_with("skipstone")), "{names:#?}");
+    }
+    let opens = exported("-D", "lib/libskipstone_preload.so");
+    assert!(opens.len() > 4 && opens.iter().all(|name| name.contains("DB::Open")), "{opens:#?}");
+}

@@ -1,0 +1,187 @@
+// usage: linked CASE FOLDER
+#include <rocksdb/convenience.h>
+#include <rocksdb/env_encryption.h>
+#include <rocksdb/table.h>
+#include <rocksdb/utilities/db_ttl.h>
+#include <skipstone.h>
+
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "check.h"
+
+using namespace rocksdb;
+
+static std::string path;
+static const char kSetting[] = "bloom:12;other=compact:16";
+static const skipstone::Families kFamilies{{"default", {}}, {"other", {}}};
+
+static Options Creating() {
+  Options options;
+  options.create_if_missing = options.create_missing_column_families = true;
+  return options;
+}
+
+// Each kind of database, with one column family or with two. `open` gets the handles to fill.
+template <typename Open>
+static void Try(bool writes, Open open) {
+  skipstone::Handles handles;
+  const std::unique_ptr<DB> db(open(&handles));
+  for (auto* family : handles.empty() ? skipstone::Handles{db->DefaultColumnFamily()} : handles) {
+    if (writes) Fill(db.get(), family);
+    CHECK(IsGated(db.get(), family));
+  }
+  std::string stats, metrics;
+  CHECK(db->GetProperty("skipstone.stats", &stats) && stats.find("default") != stats.npos);
+  CHECK(db->GetProperty("skipstone.metrics", &metrics) && metrics.find(path) != metrics.npos);
+  CHECK(db->GetProperty("rocksdb.stats", &stats) && !db->GetProperty("skipstone.none", &stats));
+  CHECK(Number(db.get(), "skipstone.warnings") == handles.empty());
+  for (auto* family : handles) Ok(db->DestroyColumnFamilyHandle(family));
+}
+
+static void OpensInCpp() {
+  const Options options = Creating();
+  const TransactionDBOptions locking;
+  std::unique_ptr<DB> db;
+  TransactionDB* pessimistic;
+  OptimisticTransactionDB* optimistic;
+  using skipstone::Open, skipstone::OpenForReadOnly;
+  Try(true, [&](auto*) { return Ok(Open(kSetting, options, path, &db)), db.release(); });
+  Try(true, [&](auto*) { return Ok(Open(kSetting, options, locking, path, &pessimistic)), pessimistic; });
+  Try(true, [&](auto*) { return Ok(Open(kSetting, options, path, &optimistic)), optimistic; });
+  Try(false, [&](auto*) { return Ok(OpenForReadOnly(kSetting, options, path, &db)), db.release(); });
+  Try(true, [&](auto* handles) {
+    return Ok(Open(kSetting, options, path, kFamilies, handles, &db)), db.release();
+  });
+  Try(true, [&](auto* handles) {
+    return Ok(Open(kSetting, options, locking, path, kFamilies, handles, &pessimistic)), pessimistic;
+  });
+  Try(true, [&](auto* handles) {
+    return Ok(Open(kSetting, options, path, kFamilies, handles, &optimistic)), optimistic;
+  });
+  Try(false, [&](auto* handles) {
+    return Ok(OpenForReadOnly(kSetting, options, path, kFamilies, handles, &db)), db.release();
+  });
+  Try(true, [&](auto* handles) {
+    DBWithTTL* expiring;
+    Ok(skipstone::OpenWith(kSetting, options, kFamilies, handles, [&](auto& ours, auto& families) {
+      return DBWithTTL::Open(ours, path + "/ttl", families, handles, &expiring, {3600, 3600});
+    }));
+    return expiring;
+  });
+}
+
+// Each of C's objects starts with a pointer to C++'s.
+template <typename Cpp>
+static Cpp* Inside(void* object) {
+  return *static_cast<Cpp**>(object);
+}
+
+static void OpensInC() {
+  char* error = nullptr;
+  rocksdb_options_t* options = rocksdb_options_create();
+  rocksdb_options_set_create_if_missing(options, 1);
+  rocksdb_options_set_create_missing_column_families(options, 1);
+  rocksdb_transactiondb_options_t* locking = rocksdb_transactiondb_options_create();
+  const char *names[] = {"default", "other"}, *at = path.c_str();
+  const rocksdb_options_t* each[] = {options, options};
+  rocksdb_column_family_handle_t* handles[2] = {};
+  const auto check = [&](bool writes, auto* opened, auto close) {
+    CHECK(opened && !error);
+    DB* db = Inside<DB>(opened);
+    for (auto*& handle : handles) {
+      auto* family = handle ? Inside<ColumnFamilyHandle>(handle) : db->DefaultColumnFamily();
+      if (writes) Fill(db, family);
+      CHECK(IsGated(db, family));
+      if (handle) rocksdb_column_family_handle_destroy(std::exchange(handle, nullptr));
+    }
+    close(opened);
+  };
+  check(true, skipstone_open(kSetting, options, at, &error), rocksdb_close);
+  check(false, skipstone_open_for_read_only(kSetting, options, at, 0, &error), rocksdb_close);
+  check(true, skipstone_transactiondb_open(kSetting, options, locking, at, &error),
+        rocksdb_transactiondb_close);
+  check(true, skipstone_optimistictransactiondb_open(kSetting, options, at, &error),
+        rocksdb_optimistictransactiondb_close);
+  check(true, skipstone_open_column_families(kSetting, options, at, 2, names, each, handles, &error),
+        rocksdb_close);
+  check(false,
+        skipstone_open_for_read_only_column_families(kSetting, options, at, 2, names, each, handles,
+                                                     0, &error),
+        rocksdb_close);
+  check(true,
+        skipstone_transactiondb_open_column_families(kSetting, options, locking, at, 2, names, each,
+                                                     handles, &error),
+        rocksdb_transactiondb_close);
+  check(true,
+        skipstone_optimistictransactiondb_open_column_families(kSetting, options, at, 2, names,
+                                                               each, handles, &error),
+        rocksdb_optimistictransactiondb_close);
+}
+
+static void Errors() {
+  std::unique_ptr<DB> db;
+  const Status bad = skipstone::Open("bloom:99", Creating(), path, &db);
+  CHECK(bad.IsInvalidArgument() && bad.ToString().find("from 1 to 40") != std::string::npos);
+  Options plain = Creating();
+  plain.table_factory.reset(NewPlainTableFactory());
+  CHECK(skipstone::Open("auto:10", plain, path, &db).IsInvalidArgument());
+  CHECK(!db && !std::filesystem::exists(path));
+
+  // An error replaces the one before it.
+  char *error = nullptr, *stock = nullptr;
+  rocksdb_options_t* options = rocksdb_options_create();
+  CHECK(!skipstone_open(nullptr, options, path.c_str(), &error) && std::strstr(error, "empty"));
+  CHECK(!skipstone_open("ribbon:9", options, path.c_str(), &error) && std::strstr(error, "ribbon"));
+  CHECK(!skipstone_open("auto:10", options, path.c_str(), &error));
+  CHECK(!rocksdb_open(options, path.c_str(), &stock) && std::strcmp(error, stock) == 0);
+}
+
+// A table with no filter gets a sidecar, which serves the next open too. Returns its path.
+static std::string BackfillIn(Env* env) {
+  Options options = Creating();
+  options.env = env;
+  std::unique_ptr<DB> db;
+  Ok(DB::Open(options, path, &db));
+  Fill(db.get(), db->DefaultColumnFamily());
+  db.reset();
+  Ok(skipstone::Open("auto:10+backfill:1GiB", options, path, &db));
+  for (int tries = 0; !IsGated(db.get(), db->DefaultColumnFamily()); ++tries) {
+    CHECK(tries < 1000);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  Ok(db->Close());
+  db.reset();
+  Ok(skipstone::OpenForReadOnly("auto:10", options, path, &db));
+  CHECK(IsGated(db.get(), db->DefaultColumnFamily()));
+  std::vector<std::string> sidecars;
+  Ok(env->GetChildren(path + "/skipstone", &sidecars));
+  CHECK(sidecars.size() == 1);
+  return path + "/skipstone/" + sidecars[0];
+}
+
+static void InMemory() {
+  const std::unique_ptr<Env> env(NewMemEnv(Env::Default()));
+  BackfillIn(env.get());
+  CHECK(!std::filesystem::exists(path));
+}
+
+static void Encrypted() {
+  std::shared_ptr<EncryptionProvider> provider;
+  Ok(EncryptionProvider::CreateFromString({}, "CTR://test", &provider));
+  const std::unique_ptr<Env> env(NewEncryptedEnv(Env::Default(), provider));
+  std::ifstream sidecar(BackfillIn(env.get()));
+  const std::string bytes(std::istreambuf_iterator<char>(sidecar), {});
+  CHECK(bytes.size() > 1000 && !bytes.ends_with("SIDE"));
+}
+
+int main(int, char** arguments) {
+  path = arguments[2];
+  const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
+      {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted}};
+  cases.at(arguments[1])();
+}

@@ -1,0 +1,74 @@
+//! Programs that know nothing of Skipstone.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use crate::{installed, metric, outcome, preloaded, shell};
+
+static UNMODIFIED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
+    let program = installed("unmodified");
+    shell(
+        &format!(
+            r#"flags="{flags}"; c++ tests/hosts/unmodified.cc ${{flags/-lskipstone}} -o "$1""#
+        ),
+        &program,
+    );
+    program
+});
+
+fn unmodified(setting: &str, folder: &Path) -> (bool, String, String) {
+    let metrics = folder.join("metrics");
+    outcome(
+        preloaded(&*UNMODIFIED, setting).env("SKIPSTONE_METRICS", metrics).arg(folder.join("db")),
+    )
+}
+
+#[test]
+fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let (succeeded, gated, errors) = unmodified("auto:10+audit:100+memory:1MiB", folder.path());
+    assert!(succeeded, "{errors}");
+    assert_eq!(gated, "plain read-only secondary pessimistic optimistic ttl served served c ");
+    assert!(errors.lines().count() == 1 && errors.contains("\"default\" is not gated"), "{errors}");
+    let metrics = folder.path().join("metrics");
+    for database in ["db\"", "db/ttl\"", "db/mixed\""] {
+        assert!(metric(&metrics, &["gate_keys_total", database, "rejected"]) > 900, "{database}");
+        assert!(metric(&metrics, &["gate_audits_total", database]) >= 9, "{database}");
+    }
+}
+
+#[test]
+fn with_no_setting_it_does_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(unmodified("", folder.path()), (true, String::new(), String::new()));
+    assert!(!folder.path().join("metrics").exists());
+    let mut shell = preloaded("sh", "");
+    let (_, libraries, _) =
+        outcome(shell.env_remove("SKIPSTONE").args(["-c", "cat /proc/$$/maps"]));
+    assert!(libraries.contains("libskipstone_preload") && !libraries.contains("stdc++"));
+}
+
+#[test]
+fn a_bad_setting_fails_the_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let (succeeded, _, errors) = unmodified("auto:ten", folder.path());
+    assert!(
+        !succeeded && errors.contains("Skipstone") && errors.contains("\"ten\" is not a number")
+    );
+    assert!(!folder.path().join("db").exists());
+}
+
+/// The system's `ldb` has an older RocksDB.
+#[test]
+fn another_rocksdb_runs_as_stock_and_says_so_once() {
+    let folder = tempfile::tempdir().unwrap();
+    for (command, answer) in [("put key value --create_if_missing", "OK\n"), ("get key", "value\n")]
+    {
+        let mut ldb = preloaded("ldb", "auto:10");
+        ldb.arg(format!("--db={}", folder.path().display())).args(command.split(' '));
+        let (succeeded, printed, errors) = outcome(&mut ldb);
+        assert!(succeeded && printed == answer, "{printed}{errors}");
+        assert!(errors.lines().count() == 1 && errors.contains("runs as stock"), "{errors}");
+    }
+}
