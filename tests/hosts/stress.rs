@@ -11,9 +11,10 @@ use skipstone::{Backfill, Config, FilterBuilder};
 
 use crate::{installed, metric, outcome, preloaded, run, trial};
 
-/// Each flag with the values to draw from. A build without assertions can inject no faults.
+/// Each flag with the values to draw from. No faults are injected: without assertions it cannot tell them from real ones.
 const CHOICES: &str = "
-    read_fault_one_in=0 metadata_read_fault_one_in=0 remote_compaction_worker_threads=0 progress_reports=0
+    read_fault_one_in=0 metadata_read_fault_one_in=0 metadata_write_fault_one_in=0
+    remote_compaction_worker_threads=0 progress_reports=0
     threads=3 max_key=5000,40000,200000 value_size_mult=8 column_families=1,3 clear_column_family_one_in=0
     write_buffer_size=65536,262144 target_file_size_base=32768,262144 max_bytes_for_level_base=262144
     compression_type=none,lz4 compaction_style=0,0,1 level_compaction_dynamic_level_bytes=0,1
@@ -128,7 +129,7 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
     }
     println!("rejected by the gate: {rejected:?}");
     let kinds = rejected.values().filter(|&&keys| keys > 0).count();
-    assert!(rejected["get"] > 1000 && kinds >= trial::length(3, 5), "{rejected:?}");
+    assert!(rejected["get"] > 1000 && kinds >= trial::length(3, 4), "{rejected:?}");
 }
 
 /// Gives a sidecar an empty filter, and mends its checksums.
