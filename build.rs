@@ -3,7 +3,7 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rustc-check-cfg=cfg(rocksdb_10, neon)");
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_10, rocksdb_fork, neon)");
     let target = |what| std::env::var(format!("CARGO_CFG_TARGET_{what}")).unwrap_or_default();
     if target("ARCH") == "aarch64"
         && target("ENDIAN") == "little"
@@ -86,6 +86,11 @@ fn compile_adapter() -> Result<(), Box<dyn std::error::Error>> {
         None => Path::new(&env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR")?).join("rocksdb"),
     };
     check_version(&rocksdb)?;
+    // For the tool and the tests. That crate borrows a batch, where `rocksdb` takes it.
+    if env::var("DEP_ROCKSDB_CARGO_MANIFEST_DIR").is_ok_and(|it| it.contains("rust-librocksdb-sys"))
+    {
+        println!("cargo:rustc-cfg=rocksdb_fork");
+    }
     // For the tests that compile C++ of their own.
     println!("cargo:rustc-env=SKIPSTONE_ROCKSDB_TREE={}", rocksdb.display());
     let os = match env::var("CARGO_CFG_TARGET_OS")?.as_str() {

@@ -254,6 +254,8 @@ pub fn put_in_bulk(db: &DB, keys: &[Key], value_len: usize) {
     let (mut sorted, mut batch) = (keys.to_vec(), WriteBatch::default());
     sorted.sort_unstable();
     sorted.iter().for_each(|key| batch.put(key, &value(key)[..value_len]));
+    #[cfg(rocksdb_fork)]
+    let batch = &batch;
     db.write_without_wal(batch).unwrap();
 }
 

@@ -60,7 +60,10 @@ impl Load {
             batch.put_cf(&family, key, value);
             keys += 1;
             if batch.size_in_bytes() >= BATCH_BYTES {
-                db.write(std::mem::take(&mut batch)).with_context(cannot_write)?;
+                let batch = std::mem::take(&mut batch);
+                #[cfg(rocksdb_fork)]
+                let batch = &batch;
+                db.write(batch).with_context(cannot_write)?;
                 written = keys;
                 bar.set_position(keys);
             }
@@ -68,6 +71,8 @@ impl Load {
                 .next_entry()
                 .with_context(|| format!("stopped after writing {written} keys"))?;
         }
+        #[cfg(rocksdb_fork)]
+        let batch = &batch;
         db.write(batch).with_context(cannot_write)?;
         drop(bar);
 

@@ -162,6 +162,9 @@ impl Installation {
                 if (*options).why_ungated().is_none() {
                     sys::sk_filter_memtables(options, layer);
                 }
+            } else {
+                // They may have been made from another column family's.
+                sys::sk_unfilter_tables(options);
             }
         }
     }
@@ -219,6 +222,10 @@ impl Installation {
 
     /// Lets go of all that belongs to the database, which is about to close.
     pub(super) fn close(&self) {
+        // A thread that a forked child lacks may hold any of the locks.
+        if self.catalog().is_inherited() {
+            return std::mem::forget(self.upkeep.clone());
+        }
         metrics::close(&self.upkeep);
         self.gate().inspect(|gate| gate.publisher.detach_all());
     }

@@ -39,8 +39,13 @@ fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("linked");
     let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
-    shell(&format!(r#"c++ tests/hosts/linked.cc {flags} -o "$1""#), &program);
-    for case in ["c++", "c", "errors", "memory", "encrypted"] {
+    shell(
+        &format!(
+            r#"flags="{flags}"; c++ tests/hosts/linked.cc ${{flags/-lskipstone/-l:libskipstone.a}} -o "$1""#
+        ),
+        &program,
+    );
+    for case in ["c++", "c", "errors", "memory", "encrypted", "copied", "early"] {
         run(Command::new(&program).arg(case).arg(folder.path().join(case)));
     }
 }

@@ -1,8 +1,10 @@
 // usage: linked CASE FOLDER
 #include <rocksdb/convenience.h>
 #include <rocksdb/env_encryption.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/db_ttl.h>
+#include <rocksdb/utilities/options_util.h>
 #include <skipstone.h>
 
 #include <chrono>
@@ -141,6 +143,56 @@ static void Errors() {
   CHECK(!rocksdb_open(options, path.c_str(), &stock) && std::strcmp(error, stock) == 0);
 }
 
+struct CaseBlind : Comparator {
+  const char* Name() const override { return "case-blind"; }
+  int Compare(const Slice& a, const Slice& b) const override {
+    return strcasecmp(a.ToString().c_str(), b.ToString().c_str());
+  }
+  void FindShortestSeparator(std::string*, const Slice&) const override {}
+  void FindShortSuccessor(std::string*) const override {}
+};
+
+static void OptionsThatWereOurs() {
+  const CaseBlind order;
+  Options options = Creating();
+  options.prefix_extractor.reset(NewFixedPrefixTransform(2));
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:10", options, path, &db));
+  for (const char* key : {"aa", "zz"}) Ok(db->Put({}, key, ""));
+  Ok(db->Flush({}));
+
+  ColumnFamilyOptions copied = db->GetOptions();
+  copied.comparator = &order;
+  copied.prefix_extractor = nullptr;
+  ColumnFamilyHandle* family;
+  Ok(db->CreateColumnFamily(copied, "blind", &family));
+  Ok(db->Put({}, family, "KEY", ""));
+  Ok(db->Flush({}, family));
+  std::string value;
+  Ok(db->Get({}, family, "key", &value));
+  Ok(db->DropColumnFamily(family));
+  delete family;
+  db.reset();
+
+  // With no filter policy of the user's, a seek for an absent prefix goes on to the next.
+  DBOptions saved;
+  skipstone::Families families;
+  Ok(LoadLatestOptions({}, path, &saved, &families));
+  Ok(skipstone::Open("auto:10", Options(saved, families[0].options), path, &db));
+  const std::unique_ptr<Iterator> rows(db->NewIterator({}));
+  rows->Seek("mm");
+  CHECK(rows->Valid() && rows->key() == "zz");
+}
+
+// With the static library, this runs before any constructor of Skipstone's would.
+[[gnu::constructor(101)]] static void OpenBeforeMain(int, char** arguments) {
+  if (std::strcmp(arguments[1], "early") != 0) return;
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:10", Creating(), arguments[2], &db));
+  Fill(db.get(), db->DefaultColumnFamily());
+  CHECK(IsGated(db.get(), db->DefaultColumnFamily()));
+}
+
 // A table with no filter gets a sidecar, which serves the next open too. Returns its path.
 static std::string BackfillIn(Env* env) {
   Options options = Creating();
@@ -182,6 +234,7 @@ static void Encrypted() {
 int main(int, char** arguments) {
   path = arguments[2];
   const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
-      {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted}};
+      {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted},
+      {"copied", OptionsThatWereOurs}, {"early", [] {}}};
   cases.at(arguments[1])();
 }

@@ -226,6 +226,8 @@ fn load(db: &DB, workload: &Workload, name: &str) -> Result<()> {
         for keys in flush.chunks(1000) {
             let mut batch = WriteBatch::default();
             keys.iter().for_each(|key| batch.put(key, VALUE));
+            #[cfg(rocksdb_fork)]
+            let batch = &batch;
             db.write_without_wal(batch)?;
             bar.inc(keys.len() as u64);
         }

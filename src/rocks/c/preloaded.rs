@@ -1,7 +1,6 @@
 //! A preloaded program has one setting, and its operator sees only standard error and a file.
 
 use std::collections::BTreeSet;
-use std::ffi::c_int;
 use std::fmt::{self, Write as _};
 use std::io::Write as _;
 use std::sync::{Mutex, Once, OnceLock};
@@ -14,14 +13,11 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::rocks::installation::Installation;
 use crate::rocks::maintenance::metrics;
+use crate::rocks::maintenance::workers::atexit;
 use crate::rocks::sys::{lock, shield};
 
 /// After so many different lines, the rest are only in the statistics.
 const MOST_LINES: usize = 1000;
-
-unsafe extern "C" {
-    safe fn atexit(call: extern "C" fn()) -> c_int;
-}
 
 pub(super) fn start() {
     extern "C" fn at_exit() {

@@ -1,13 +1,12 @@
 //! A file with the statistics of every database, for a program that cannot ask for them.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::thread::Builder;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use super::upkeep::Upkeep;
-use crate::format::file::write_atomically;
 use crate::rocks::sys::lock;
 use crate::stats::Stats;
 
@@ -76,12 +75,19 @@ impl Board {
     fn write(&mut self) {
         let open = Vec::from_iter(self.open.iter().map(|(name, it)| (name.clone(), it.stats())));
         let all = open.iter().chain(&self.closed).map(|(name, stats)| (name.as_str(), stats));
-        let (file, page) = (self.file.clone(), Stats::to_prometheus(all));
-        // Naming a temporary file takes thread-local state, which an exiting thread no longer has.
-        let writer = Builder::new().spawn(move || write_atomically(&file, &[page.as_bytes()]));
-        if let Err(cause) = writer.and_then(|writer| writer.join().unwrap_or(Ok(()))) {
+        if let Err(cause) = replace(&self.file, &Stats::to_prometheus(all)) {
             tracing::warn!("cannot write the metrics to {:?}: {cause}", self.file);
         }
         self.written = Some(Instant::now());
     }
+}
+
+/// This runs at exit too, without the thread-local state that `write_atomically` names its files by.
+fn replace(file: &Path, page: &str) -> io::Result<()> {
+    if file.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it exists, and is not a regular file"));
+    }
+    let draft = file.with_extension(format!("{}.tmp", std::process::id()));
+    let written = fs::write(&draft, page).and_then(|()| fs::rename(&draft, file));
+    written.inspect_err(|_| _ = fs::remove_file(&draft))
 }

@@ -3,7 +3,9 @@
 //! They are apart so that a slow disk cannot keep a gate behind, nor a backfill a filter from loading.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Once, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,8 +22,30 @@ const ROUND: Duration = Duration::from_secs(1);
 /// How soon old views that a reader still held are looked at again.
 const SWEEP: Duration = Duration::from_millis(5);
 
+/// How long an exit waits for a step that is under way.
+const LAST_STEP: Duration = Duration::from_secs(1);
+
+/// The number of threads that are in a step, with the next bit once the process is exiting.
+static BUSY: AtomicU32 = AtomicU32::new(0);
+const EXITING: u32 = 1 << 31;
+
+unsafe extern "C" {
+    pub(crate) safe fn atexit(call: extern "C" fn()) -> std::ffi::c_int;
+}
+
+/// A database may be open at exit, which destroys statics that RocksDB reads tables with. Those were
+/// made by the check of its layout, and so go after this has run.
+extern "C" fn stop() {
+    let start = Instant::now();
+    while BUSY.fetch_or(EXITING, SeqCst) & !EXITING != 0 && start.elapsed() < LAST_STEP {
+        thread::sleep(SWEEP);
+    }
+}
+
 /// Enrols an installation, and starts the threads that it needs.
 pub(crate) fn enrol(upkeep: &Arc<Upkeep>) -> std::io::Result<()> {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| _ = atexit(stop));
     let mut roster = Roster::lock();
     roster.add(upkeep);
     start(&mut roster, "skipstone-load", &bell::FILTERS, FilterKeeper::step)?;
@@ -77,7 +101,11 @@ fn work<State: Default>(name: &'static str, bell: &Bell, step: Step<State>) {
         for upkeep in members {
             let fresh = || (Arc::downgrade(&upkeep), State::default());
             let (_, state) = states.entry(Arc::as_ptr(&upkeep)).or_insert_with(fresh);
-            pause = pause.min(shield(None, || step(state, &upkeep, new_round)).unwrap_or(ROUND));
+            if BUSY.fetch_add(1, SeqCst) & EXITING == 0 {
+                let next = shield(None, || step(state, &upkeep, new_round));
+                pause = pause.min(next.unwrap_or(ROUND));
+            }
+            BUSY.fetch_sub(1, SeqCst);
         }
         thread::park_timeout(pause.min(next_round.saturating_duration_since(Instant::now())));
     }

@@ -100,8 +100,8 @@ impl<'a> Files<'a> {
     pub(crate) fn remove(self, path: &Path) -> io::Result<()> {
         match self {
             Self::Local => unless_missing(fs::remove_file(path)).map(drop),
-            // SAFETY: the source is alive.
             Self::OfEnv(source) => {
+                // SAFETY: the source is alive.
                 attempt(|error| unsafe { sys::sk_file_remove(source, Bytes::of_path(path), error) })
             }
         }

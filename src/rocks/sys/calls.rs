@@ -48,6 +48,8 @@ unsafe extern "C" {
         installation: *const Installation,
         bits_per_key: f64,
     );
+    /// Takes out any table factory or policy of ours.
+    pub(crate) fn sk_unfilter_tables(options: *mut ColumnFamilyOptions);
     /// The memtable must be a skip list.
     pub(crate) fn sk_filter_memtables(options: *mut ColumnFamilyOptions, layer: &Layer);
     pub(crate) fn sk_listen(options: *mut Options, installation: *const Installation, gated: bool);

@@ -12,20 +12,20 @@ using Handles = std::vector<ColumnFamilyHandle*>;
 using Names = std::vector<std::string>;
 
 // The public forms of these three call them.
-const Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
                      const std::string&, ColumnFamilyHandle**)>
     kCreateOne(&DBImpl::CreateColumnFamily);
-const Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
                      const Names&, Handles*)>
     kCreateAlike(&DBImpl::CreateColumnFamilies);
-const Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
     kCreateEach(&DBImpl::CreateColumnFamilies);
 
 // RocksDB sends no event for the first two. It may return from the others before it has sent one.
-const Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
-const Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
-const Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
-const Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
+constexpr Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
+constexpr Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
+constexpr Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
+constexpr Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
 
 struct Protected : DBImpl {
   static constexpr auto kCloseImpl = &Protected::CloseImpl;
@@ -33,11 +33,11 @@ struct Protected : DBImpl {
 
 // Close calls the first, once it is sure to go through. No pointer can name a destructor, but DB
 // declares its own just before this function.
-const Virtual<Status()> kClose(Protected::kCloseImpl);
-const Virtual<void()> kDelete(
-    SlotOf<Status (DB::*)(const ColumnFamilyOptions&, const std::string&, ColumnFamilyHandle**)>(
-        &DB::CreateColumnFamily) -
-    1);
+constexpr Virtual<Status()> kClose(Protected::kCloseImpl);
+constexpr Virtual<void()> kDelete(+[] {
+  using Create = Status (DB::*)(const ColumnFamilyOptions&, const std::string&, ColumnFamilyHandle**);
+  return SlotOf<Create>(&DB::CreateColumnFamily) - 1;
+});
 
 template <const auto& kCall>
 auto AfterLettingGo(DBImpl* db) {

@@ -8,7 +8,7 @@
 namespace skipstone {
 namespace {
 
-const Virtual<Iterator*(const ReadOptions&, ColumnFamilyHandle*)> kNewIterator(
+constexpr Virtual<Iterator*(const ReadOptions&, ColumnFamilyHandle*)> kNewIterator(
     &DBImpl::NewIterator);
 
 // Every virtual of Iterator is forwarded.

@@ -9,18 +9,18 @@ namespace {
 
 // Every lookup of one key ends in GetImpl, which is also all that a transaction or an indexed write
 // batch calls. By then the transaction has taken its lock, and looked among its own writes.
-const Virtual<Status(const ReadOptions&, const Slice&, DBImpl::GetImplOptions&)> kGetImpl(
+constexpr Virtual<Status(const ReadOptions&, const Slice&, DBImpl::GetImplOptions&)> kGetImpl(
     &DBImpl::GetImpl);
-const Virtual<Status(const ReadOptions&, ColumnFamilyHandle*, const Slice&, PinnableSlice*,
+constexpr Virtual<Status(const ReadOptions&, ColumnFamilyHandle*, const Slice&, PinnableSlice*,
                      std::string*)>
     kGet(&DBImpl::Get);
-const Virtual<void(const ReadOptions&, size_t, ColumnFamilyHandle**, const Slice*, PinnableSlice*,
+constexpr Virtual<void(const ReadOptions&, size_t, ColumnFamilyHandle**, const Slice*, PinnableSlice*,
                    std::string*, Status*, bool)>
     kMultiGet(&DBImpl::MultiGet);
-const Virtual<void(const ReadOptions&, size_t, ColumnFamilyHandle**, const Slice*,
+constexpr Virtual<void(const ReadOptions&, size_t, ColumnFamilyHandle**, const Slice*,
                    PinnableWideColumns*, Status*, bool)>
     kEntities(&DBImpl::MultiGetEntity);
-const Virtual<void(const ReadOptions&, ColumnFamilyHandle*, size_t, const Slice*,
+constexpr Virtual<void(const ReadOptions&, ColumnFamilyHandle*, size_t, const Slice*,
                    PinnableWideColumns*, Status*, bool)>
     kEntitiesOfOneFamily(&DBImpl::MultiGetEntity);
 

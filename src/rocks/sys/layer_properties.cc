@@ -4,9 +4,9 @@
 namespace skipstone {
 namespace {
 
-const Virtual<bool(ColumnFamilyHandle*, const Slice&, std::string*)> kGetProperty(
+constexpr Virtual<bool(ColumnFamilyHandle*, const Slice&, std::string*)> kGetProperty(
     &DBImpl::GetProperty);
-const Virtual<bool(ColumnFamilyHandle*, const Slice&, uint64_t*)> kGetIntProperty(
+constexpr Virtual<bool(ColumnFamilyHandle*, const Slice&, uint64_t*)> kGetIntProperty(
     &DBImpl::GetIntProperty);
 
 bool GetProperty(DBImpl* db, ColumnFamilyHandle* family, const Slice& name, std::string* value) {

@@ -12,6 +12,7 @@
 #include "rocksdb/version.h"
 #include "table/block_based/block.h"
 #include "util/defer.h"
+#include "versions.h"
 #include "virtuals.h"
 
 namespace skipstone {
@@ -84,6 +85,8 @@ const char* DifferingClass(DBImpl* db, const ColumnFamilyHandleImpl* handle, uin
 std::string LayoutFlaw() {
   const auto differs = [](const char* name) { return std::string("its ") + name + " differs"; };
   if (!BlockHasItsSize()) return differs("Block");
+  // What is made now outlives our threads at exit.
+  MakeStaticsOfTableReaders();
   ThreadlessEnv threadless;
   const std::unique_ptr<Env> memory(NewMemEnv(&threadless));
   const std::unique_ptr<rocksdb_options_t, void (*)(rocksdb_options_t*)> options(

@@ -15,6 +15,14 @@ Slice AliasingName(const Comparator* comparator) {
   return *comparator->Name() ? comparator->Name() : "unnamed";
 }
 
+bool IsPlainFactory(const TableFactory* factory) {
+  // There is no RTTI, but an object starts with a pointer to its class's functions.
+  const auto class_of = [](const void* object) { return *static_cast<const void* const*>(object); };
+  static const void* const stock = class_of(Options().table_factory.get());
+  return factory && (class_of(factory) == stock ||
+                     (factory->IsInstanceOf(kOurFactory) && !factory->Inner()));
+}
+
 extern "C" {
 
 ColumnFamilyOptions* sk_family_options(Options* options) noexcept { return options; }
@@ -25,10 +33,11 @@ OptionFacts sk_option_facts(const ColumnFamilyOptions* options) noexcept {
   const TableFactory* factory = options->table_factory.get();
   const auto* table = factory ? factory->GetOptions<BlockBasedTableOptions>() : nullptr;
   const MemTableRepFactory* memtables = options->memtable_factory.get();
-  return {.table_format = BytesOf(factory ? factory->Name() : "null"),
+  const Slice format = factory ? factory->Name() : "null";
+  return {.table_format = BytesOf(format == TableFactory::kBlockBasedTableName() ? "custom" : format),
           .aliasing_comparator = BytesOf(AliasingName(options->comparator)),
           .replaced_bits_per_key = table ? ReplacedBitsPerKey(table->filter_policy.get()) : 0,
-          .block_based = factory && Slice(factory->Name()) == TableFactory::kBlockBasedTableName(),
+          .block_based = IsPlainFactory(factory),
           .has_filter_policy = table && table->filter_policy,
           .has_timestamps = options->comparator->timestamp_size() > 0,
           .skip_list = memtables && Slice(memtables->Name()) == SkipListFactory::kClassName()};

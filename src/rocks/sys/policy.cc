@@ -1,6 +1,8 @@
 // The filter policy: keys go to a Rust builder, and cached blocks to a Rust reader.
 #include "policy.h"
 
+#include <cmath>
+#include <cstdio>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -88,17 +90,21 @@ class Blind : public FilterPolicy {
 
 class Policy final : public Blind {
  public:
-  Policy(SharedInstallation installation, double bits, double replaced_bits, bool chosen)
+  Policy(SharedInstallation installation, double bits, SharedPolicy users, double replaced_bits)
       : bits_per_key(bits),
         replaced_bits_per_key(replaced_bits),
-        replaces_filters(chosen),
+        replaces_filters(UserChoseFilters(users.get())),
+        users_own(std::move(users)),
         installation_(std::move(installation)) {}
 
   const char* CompatibilityName() const override { return kFilterName; }
 
   // The OPTIONS file records this. Given an id that they do not know, stock tools would compact
   // the database into tables with no filter at all.
-  std::string GetId() const override { return Stock(bits_per_key).GetId(); }
+  std::string GetId() const override {
+    const int thousandths = 10 * std::lround(bits_per_key * 100) + !replaces_filters;
+    return Stock(thousandths / 1000.0).GetId();
+  }
 
   FilterBitsBuilder* GetBuilderWithContext(const FilterBuildingContext& context) const override {
     const bool flush = context.reason == TableFileCreationReason::kFlush ||
@@ -119,6 +125,7 @@ class Policy final : public Blind {
 
   const double bits_per_key, replaced_bits_per_key;
   const bool replaces_filters;
+  const SharedPolicy users_own;
 
  private:
   // RocksDB's builders point into their policy, so each one is kept.
@@ -150,19 +157,30 @@ double MeasuredBitsPerKey(const FilterPolicy* policy) {
   return builder ? 8.0 * kBytes / std::max<size_t>(builder->ApproximateNumEntries(kBytes), 1) : 0;
 }
 
+// A last thousandth of a bit marks the policy that an OPTIONS file names where the user set none.
+bool WasSavedForNone(const FilterPolicy& policy) {
+  char third = 0;
+  std::sscanf(policy.GetId().c_str(), "bloomfilter:%*u.%*1u%*1u%c", &third);
+  return third == '1';
+}
+
 }  // namespace
 
-std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
-                                              const FilterPolicy* replaced) {
-  const Policy* ours = AsOurs(replaced);
-  return std::make_shared<Policy>(std::move(installation), bits_per_key,
-                                  ours ? ours->bits_per_key : MeasuredBitsPerKey(replaced),
-                                  UserChoseFilters(replaced));
+SharedPolicy NewPolicy(SharedInstallation installation, double bits_per_key,
+                       const SharedPolicy& replaced) {
+  const Policy* ours = AsOurs(replaced.get());
+  return std::make_shared<Policy>(std::move(installation), bits_per_key, UsersPolicy(replaced),
+                                  ours ? ours->bits_per_key : MeasuredBitsPerKey(replaced.get()));
+}
+
+SharedPolicy UsersPolicy(const SharedPolicy& policy) {
+  const Policy* ours = AsOurs(policy.get());
+  return ours ? ours->users_own : policy;
 }
 
 bool UserChoseFilters(const FilterPolicy* policy) {
   const Policy* ours = AsOurs(policy);
-  return ours ? ours->replaces_filters : MeasuredBitsPerKey(policy) > 0;
+  return ours ? ours->replaces_filters : MeasuredBitsPerKey(policy) > 0 && !WasSavedForNone(*policy);
 }
 
 double ReplacedBitsPerKey(const FilterPolicy* policy) {

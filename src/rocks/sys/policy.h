@@ -14,10 +14,15 @@ inline constexpr char kPolicyName[] = "skipstone";
 // the other's blocks.
 inline constexpr char kFilterName[] = "rocksdb.BuiltinBloomFilter";
 
+using SharedPolicy = std::shared_ptr<const FilterPolicy>;
+
 // Builds what the installation's setting asks for. It takes the place of `replaced`, which may be
 // null, and passes for a Bloom policy of `bits_per_key`.
-std::shared_ptr<const FilterPolicy> NewPolicy(SharedInstallation installation, double bits_per_key,
-                                              const FilterPolicy* replaced);
+SharedPolicy NewPolicy(SharedInstallation installation, double bits_per_key,
+                       const SharedPolicy& replaced);
+
+// The policy itself, or the user's if it is one of ours.
+SharedPolicy UsersPolicy(const SharedPolicy& policy);
 
 // Whether tables would have filters without Skipstone, under options that now have `policy`.
 bool UserChoseFilters(const FilterPolicy* policy);

@@ -22,6 +22,10 @@ class ShimFactory final : public BlockBasedTableFactory {
     return std::make_unique<ShimFactory>(*this);
   }
 
+  bool IsInstanceOf(const std::string& name) const override {
+    return name == kOurFactory || BlockBasedTableFactory::IsInstanceOf(name);
+  }
+
   // Catches a comparator that was set after `install`.
   Status ValidateOptions(const DBOptions& db, const ColumnFamilyOptions& family) const override {
     NoteFactoryInUse(db.listeners);
@@ -71,6 +75,15 @@ class ShimFactory final : public BlockBasedTableFactory {
 
 }  // namespace
 
+extern "C" void sk_unfilter_tables(ColumnFamilyOptions* options) noexcept {
+  if (!IsPlainFactory(options->table_factory.get())) return;
+  auto factory = std::make_shared<BlockBasedTableFactory>(
+      static_cast<const BlockBasedTableFactory&>(*options->table_factory));
+  auto& policy = factory->GetOptions<BlockBasedTableOptions>()->filter_policy;
+  policy = UsersPolicy(policy);
+  options->table_factory = std::move(factory);
+}
+
 extern "C" void sk_filter_tables(ColumnFamilyOptions* options, const Installation* owned,
                                  double bits_per_key) noexcept {
   const SharedInstallation installation = Adopt(owned);
@@ -78,7 +91,7 @@ extern "C" void sk_filter_tables(ColumnFamilyOptions* options, const Installatio
   auto factory = std::make_shared<ShimFactory>(
       static_cast<const BlockBasedTableFactory&>(*options->table_factory), installation);
   auto& policy = factory->GetOptions<BlockBasedTableOptions>()->filter_policy;
-  policy = NewPolicy(installation, bits_per_key, policy.get());
+  policy = NewPolicy(installation, bits_per_key, policy);
   options->table_factory = std::move(factory);
 }
 

@@ -13,6 +13,7 @@
 #include "table/block_based/filter_policy_internal.h"
 #include "table/block_based/reader_common.h"
 #include "table/table_reader.h"
+#include "util/compression.h"
 
 #define SKIPSTONE_SINCE(major, minor) (ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= major * 1000 + minor)
 
@@ -123,6 +124,14 @@ inline std::optional<uint32_t> TakePlainFooter(Slice* block) {
 }
 
 #endif
+
+inline void MakeStaticsOfTableReaders() {
+#if SKIPSTONE_SINCE(11, 8)
+  GetBuiltinV2CompressionManager();
+#else
+  GetBuiltinCompressionManager(2);
+#endif
+}
 
 inline Status ReadBytes(RandomAccessFileReader& file, uint64_t offset, size_t len, Slice* read,
                         char* buffer) {

@@ -79,20 +79,24 @@ class Virtual<Result(Arguments...)> {
  public:
   using Function = Result (*)(DBImpl*, Arguments...);
 
-  explicit Virtual(Result (DBImpl::*member)(Arguments...)) : slot_(SlotOf(member)) {}
-  explicit Virtual(size_t slot) : slot_(slot) {}
+  // These are constants, since a program may open a database from a static constructor.
+  explicit constexpr Virtual(Result (DBImpl::*member)(Arguments...)) : member_(member) {}
+  explicit constexpr Virtual(size_t (*find_slot)()) : find_slot_(find_slot) {}
 
   void Override(VirtualTable& table, Function function) const {
-    table.Set(slot_, reinterpret_cast<const void*>(function));
+    table.Set(Slot(), reinterpret_cast<const void*>(function));
   }
 
   Result Original(DBImpl* db, Arguments... arguments) const {
-    const auto function = reinterpret_cast<Function>(VirtualTable::Original(db, slot_));
+    const auto function = reinterpret_cast<Function>(VirtualTable::Original(db, Slot()));
     return function(db, std::forward<Arguments>(arguments)...);
   }
 
  private:
-  const size_t slot_;
+  size_t Slot() const { return find_slot_ ? find_slot_() : SlotOf(member_); }
+
+  Result (DBImpl::*member_)(Arguments...) = nullptr;
+  size_t (*find_slot_)() = nullptr;
 };
 
 }  // namespace skipstone
