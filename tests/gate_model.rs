@@ -1,6 +1,9 @@
 //! Runs the gate's protocol, the very files that ship, under every interleaving and every
 //! reordering that the memory model allows. The rest of this file models RocksDB.
 
+#[path = "../src/rocks/tables/false_positives.rs"]
+#[expect(dead_code, reason = "sizes are no part of the model")]
+mod false_positives;
 #[path = "../src/rocks/gate/memtable.rs"]
 #[expect(dead_code, reason = "names and sizes are no part of the model")]
 mod memtable;
@@ -18,13 +21,14 @@ mod sync {
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use false_positives::{FalsePositives, Sought};
 use loom::sync::Mutex;
 use loom::thread;
 use memtable::MemtableFilter;
 use protocol::{Mirror, Version};
 use sync::AtomicU64;
 
-/// A key is its own hash, and these share no bit of a filter's word.
+/// A key is its own hash, and none of these passes for another.
 const X: u64 = 0x4104_1041;
 const Y: u64 = 0x4208_2082;
 /// This one is also in the sample that a filter counts, and fills a stage of one word.
@@ -35,8 +39,27 @@ struct SuperVersion {
     number: u64,
     /// The newest comes first.
     memtables: Vec<Arc<MemtableFilter>>,
-    /// The keys in tables.
-    tables: Vec<u64>,
+    tables: Vec<Table>,
+}
+
+/// Its filter passes `X`, whether or not it has that.
+#[derive(Clone, Copy)]
+struct Table {
+    number: u64,
+    /// Its one key, as a value or a tombstone, and the sequence number of that.
+    entry: (u64, u64),
+}
+
+impl Table {
+    fn sought(&self) -> Sought<'static> {
+        Sought { table: self.number, key: b"X", hash: X }
+    }
+}
+
+impl SuperVersion {
+    fn add_table(&mut self, key: u64) {
+        self.tables.push(Table { number: self.number, entry: (key, 1) });
+    }
 }
 
 impl Version for SuperVersion {
@@ -56,7 +79,8 @@ struct Engine {
     sequence: AtomicU64,
     /// Stands for the `ArcSwap`, with an index into `mirrors`.
     published: AtomicU64,
-    mirrors: std::sync::Mutex<Vec<Arc<Mirror<Vec<u64>>>>>,
+    false_positives: FalsePositives,
+    mirrors: std::sync::Mutex<Vec<Arc<Mirror<Vec<Table>>>>>,
 }
 
 impl Engine {
@@ -67,6 +91,7 @@ impl Engine {
             live_number: AtomicU64::new(1),
             sequence: AtomicU64::new(0),
             published: AtomicU64::new(0),
+            false_positives: Default::default(),
             mirrors: Default::default(),
         };
         engine.catch_up();
@@ -97,7 +122,7 @@ impl Engine {
     fn flush(&self, key: u64) {
         self.install(|version| {
             version.memtables.pop();
-            version.tables.push(key);
+            version.add_table(key);
         });
     }
 
@@ -112,13 +137,24 @@ impl Engine {
         self.published.store(index, Release);
     }
 
+    /// What the table shim does for a lookup of `X` that sees entries up to `snapshot`.
+    fn look_in_tables(&self, snapshot: u64) {
+        let tables = self.current.lock().unwrap().tables.clone();
+        for table @ Table { entry: (key, sequence), .. } in tables {
+            let found = key == X && sequence <= snapshot;
+            if !found && self.false_positives.suspect(table.sought()) && key != X {
+                self.false_positives.remember(table.sought());
+            }
+        }
+    }
+
     /// The mirror that rules `key` out, if one does.
-    fn rejection(&self, key: u64) -> Option<Arc<Mirror<Vec<u64>>>> {
+    fn rejection(&self, key: u64) -> Option<Arc<Mirror<Vec<Table>>>> {
         let index = self.published.load(Acquire) as usize;
         let mirror = self.mirrors.lock().unwrap()[index].clone();
         let absent = mirror.is_live(self.live_number.load(SeqCst))
             && !mirror.memtables_may_hold(key)
-            && !mirror.tables.contains(&key);
+            && mirror.tables.iter().all(|table| self.false_positives.has(table.sought()));
         absent.then_some(mirror)
     }
 }
@@ -191,12 +227,12 @@ fn a_key_is_found_when_another_writer_grows_the_filter() {
 #[test]
 fn a_seek_is_not_ruled_out_by_a_version_later_than_its_iterators() {
     let write = |engine: &Engine| {
-        engine.install(|version| version.tables.push(X));
+        engine.install(|version| version.add_table(X));
         engine.install(|version| version.tables.clear());
     };
     check(write, |engine| {
         let made_after = engine.live_number.load(SeqCst);
-        let seen = engine.current.lock().unwrap().tables.contains(&X);
+        let seen = !engine.current.lock().unwrap().tables.is_empty();
         thread::yield_now();
         let ruled_out =
             engine.rejection(X).is_some_and(|mirror| mirror.covers_iterator(made_after));
@@ -207,7 +243,7 @@ fn a_seek_is_not_ruled_out_by_a_version_later_than_its_iterators() {
 #[test]
 fn an_ingested_key_is_found() {
     let write = |engine: &Engine| {
-        engine.install(|version| version.tables.push(X));
+        engine.install(|version| version.add_table(X));
         engine.sequence.store(1, Release);
     };
     check(write, a_visible_write_is_not_rejected);
@@ -229,4 +265,33 @@ fn a_batch_read_does_not_tear_an_atomic_write() {
         },
         read,
     );
+}
+
+#[test]
+fn a_remembered_false_positive_does_not_hide_a_racing_write() {
+    let write = |engine: &Engine| {
+        engine.install(|version| version.add_table(Y));
+        engine.write(&[X]);
+        engine.seal();
+        engine.flush(X);
+    };
+    check(write, |engine| {
+        (0..2).for_each(|_| engine.look_in_tables(0));
+        a_visible_write_is_not_rejected(engine);
+    });
+}
+
+/// The entry may be a value that is too new for the snapshot, or a tombstone over one that is not.
+#[test]
+fn only_a_key_that_its_table_lacks_in_every_version_is_remembered() {
+    for (stored, snapshot) in [(Y, 1), (X, 0), (X, 1)] {
+        loom::model(move || {
+            let engine = Engine::new();
+            engine.install(|version| version.add_table(stored));
+            engine.catch_up();
+            assert!(engine.rejection(X).is_none());
+            (0..2).for_each(|_| engine.look_in_tables(snapshot));
+            assert_eq!(engine.rejection(X).is_some(), stored != X);
+        });
+    }
 }

@@ -1,41 +1,18 @@
-//! Memtables' filters, and what a process pays for many column families and databases.
+//! What a process pays for many column families and databases.
 
 use std::time::Duration;
 
-use rocksdb::{DB, Options, WriteBufferManager, WriteOptions};
+use rocksdb::{DB, Options, WriteBufferManager};
 use skipstone::{Config, Db};
 
 use crate::child;
-use crate::lookups::{ROUNDS, print_races, race};
-use crate::store::{Contender, STANDARD, Workload, put_in_bulk, scratch_root, stock, value};
-use crate::timing::{absent_keys, cpu_time, interleave, key, process_memory, time};
+use crate::store::{STANDARD, Workload, put_in_bulk, scratch_root, stock};
+use crate::timing::{cpu_time, key, process_memory};
 
 const CHURN: &str = "50 column families, each created and dropped";
 const WIDE: &str = "100 column families of 3,000 keys, with 256 MiB buffers and a manager";
 const WIDER: &str = "1,000 column families of 500 keys";
 const MANY: &str = "200 databases of 3,000 keys";
-
-/// Puts with no log, which leave a filter the largest share, and then lookups in the half-full buffer.
-pub fn memtables(contenders: &[Contender]) {
-    const EACH: u64 = 3500;
-    let stores = Vec::from_iter(contenders.iter().map(|contender| contender.open(STANDARD)));
-    let mut unlogged = WriteOptions::default();
-    unlogged.disable_wal(true);
-    let puts = interleave(15 * ROUNDS, stores.len(), |store, round| {
-        let db = stores[store].inner();
-        if round % ROUNDS == 0 {
-            db.flush().unwrap();
-            db.wait_for_compact(&Default::default()).unwrap();
-        }
-        let first = STANDARD.keys + round as u64 * EACH;
-        let rows = Vec::from_iter((first..first + EACH).map(key).map(|key| (key, value(&key))));
-        let put = |(key, value): &(_, _)| db.put_opt(key, value, &unlogged).unwrap();
-        time(rows.len(), || rows.iter().for_each(put))
-    });
-    let absent = absent_keys(ROUNDS * 200_000);
-    let absent = race(&stores, &absent, |store, keys| assert_eq!(store.get(keys), 0));
-    print_races(contenders, &[("put, with no log", puts), ("absent, memtable half full", absent)]);
-}
 
 pub fn peaks() {
     println!("\n| stock, then `auto:10` | peak MiB | threads | idle CPU, ms a second |");

@@ -8,7 +8,7 @@ use crate::timing::{Key, Rounds, absent_keys, interleave, key, time};
 pub const ROUNDS: usize = 15;
 
 /// Each round gets keys of its own, so that the block cache does not learn the false positives.
-pub fn race<S>(stores: &[S], keys: &[Key], read: impl Fn(&S, &[Key])) -> Vec<Rounds> {
+pub fn race<S, K>(stores: &[S], keys: &[K], read: impl Fn(&S, &[K])) -> Vec<Rounds> {
     let each = keys.len() / ROUNDS;
     interleave(ROUNDS, stores.len(), |store, round| {
         time(each, || read(&stores[store], &keys[round * each..][..each]))

@@ -5,18 +5,21 @@ mod backfill;
 mod child;
 mod concurrency;
 mod footprint;
+mod live;
 mod lookups;
 mod memory;
 mod paths;
 mod plot;
 mod scale;
+mod shapes;
 mod store;
 #[path = "../timing/mod.rs"]
 mod timing;
 mod tools;
+mod writing;
 
-use store::{Contender, Filtering, STANDARD, Workload, gate, stock};
-use timing::{Rounds, time, wanted};
+use store::{Contender, Filtering, STANDARD, Workload, gate, stock, tuned};
+use timing::{time, wanted};
 
 fn main() {
     if let Some(job) = child::job() {
@@ -40,8 +43,17 @@ fn main() {
         }
     };
     section("floor", true, &cache_miss);
+    section("tuned", true, &|| {
+        live::lookups(STANDARD, &[tuned(), stock(), gate("auto:10"), gate("bloom:16")])
+    });
+    section("shapes", true, &live::other_keys);
+    section("mixes", true, &live::mixes);
+    section("repeats", true, &live::repeated_false_positives);
+    section("puts", true, &writing::puts);
+    section("dedup", true, &writing::deduplication);
+    section("waste", true, &writing::waste_by_chance);
     section("writes", true, &|| {
-        writes(&[stock(), shim.clone(), gate("bloom:10"), gate("auto:10")])
+        writing::loading(&[stock(), shim.clone(), gate("bloom:10"), gate("auto:10")])
     });
     section("reads", true, &|| {
         lookups::speed(STANDARD, &all, 200_000);
@@ -51,7 +63,6 @@ fn main() {
     section("paths", true, &|| paths::lookups_and_scans(&pair));
     section("transactions", true, &|| paths::transactions(&pair));
     section("prefixes", true, &|| paths::prefix_seeks(&pair));
-    section("memtables", true, &|| footprint::memtables(&pair));
     section("footprint", true, &footprint::peaks);
     section("tables", true, &scale::many_tables);
     section("set-limit", true, &scale::changing_the_limit);
@@ -100,14 +111,6 @@ fn main() {
         };
         lookups::speed(workload, &with_stock, 200_000);
     });
-}
-
-fn writes(contenders: &[Contender]) {
-    let (puts, whole) = store::load(STANDARD, contenders, store::put_each);
-    // Compaction falls in few turns, so these are averaged in runs of 25 before they are compared.
-    let mean = |turns: &[f64]| turns.iter().sum::<f64>() / turns.len() as f64;
-    let whole = whole.iter().map(|turns| Rounds(turns.0.chunks(25).map(mean).collect())).collect();
-    lookups::print_races(contenders, &[("put", puts), ("with flush and compaction", whole)]);
 }
 
 /// The floor under any lookup: one load that misses the cache and depends on the one before.

@@ -4,10 +4,7 @@ use std::fmt::Write;
 
 use crate::lookups::cost;
 use crate::memory::RIBBON_AT_5_BITS;
-use crate::store::{Contender, Filtering, STANDARD, gate};
-
-/// This gives a Ribbon filter 10 real bits a key.
-const RIBBON_AT_10_BITS: f64 = 14.7;
+use crate::store::{Contender, Filtering, RIBBON_AT_10_BITS, STANDARD, gate};
 
 pub fn memory_against_waste() {
     let series: [(&str, &str, Vec<Contender>); 5] = [

@@ -11,12 +11,14 @@ use rocksdb::{
 use skipstone::{ColumnFamilyDescriptor, Config, Db, Filters, Stats};
 use tempfile::TempDir;
 
-use crate::timing::{Key, Rounds, interleave, key, time};
+use crate::shapes::Shape;
+use crate::timing::{Rounds, interleave, time};
 
 pub const BATCH: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Workload {
+    pub shape: Shape,
     pub keys: u64,
     pub value_len: usize,
     /// Waiting for compaction after this many keys gives every contender a tree of the same shape.
@@ -28,6 +30,7 @@ pub struct Workload {
 }
 
 pub const STANDARD: Workload = Workload {
+    shape: Shape::Hashed,
     keys: 10_000_000,
     value_len: 100,
     flush_every: 80_000,
@@ -51,6 +54,7 @@ pub struct Contender {
     pub filtering: Filtering,
     /// Sets apart two contenders that differ in nothing else.
     pub note: &'static str,
+    pub memtable_bloom: bool,
     pub partitioned: bool,
     pub cache_filters: bool,
     pub cache_bytes: usize,
@@ -63,6 +67,7 @@ impl From<Filtering> for Contender {
         Self {
             filtering,
             note: "",
+            memtable_bloom: false,
             partitioned: false,
             cache_filters: false,
             cache_bytes: 32 << 20,
@@ -74,6 +79,14 @@ impl From<Filtering> for Contender {
 
 pub fn stock() -> Contender {
     Filtering::Bloom(10.0).into()
+}
+
+/// This gives a Ribbon filter 10 real bits a key.
+pub const RIBBON_AT_10_BITS: f64 = 14.7;
+
+/// The best that stock RocksDB can do in the same filter bytes.
+pub fn tuned() -> Contender {
+    Contender { note: "tuned", memtable_bloom: true, ..Filtering::Ribbon(RIBBON_AT_10_BITS).into() }
 }
 
 pub fn gate(setting: &str) -> Contender {
@@ -100,10 +113,10 @@ impl Contender {
             Filtering::Ribbon(bits) => format!("ribbon:{bits}"),
             Filtering::Shim(config) | Filtering::Gate(config) => config.to_string(),
         };
-        let Workload { keys, compression, prefix_len, .. } = workload;
+        let Workload { shape, keys, compression, prefix_len, .. } = workload;
         let form = if self.partitioned { "partitioned" } else { "whole" };
         let prefix = prefix_len.unwrap_or(0);
-        scratch_root().join(format!("{keys}-{compression:?}-{prefix}-{filter}-{form}"))
+        scratch_root().join(format!("{shape:?}-{keys}-{compression:?}-{prefix}-{filter}-{form}"))
     }
 
     /// Each call makes a fresh block cache.
@@ -129,6 +142,10 @@ impl Contender {
         options.set_max_open_files(self.max_open_files);
         options.set_use_direct_reads(self.direct_io);
         options.set_block_based_table_factory(&table);
+        if self.memtable_bloom {
+            options.set_memtable_prefix_bloom_ratio(0.02);
+            options.set_memtable_whole_key_filtering(true);
+        }
         if let Some(len) = workload.prefix_len {
             options.set_prefix_extractor(SliceTransform::create_fixed_prefix(len));
         }
@@ -181,6 +198,16 @@ impl Contender {
         self.open_copy(self.options(workload), self.copy(workload))
     }
 
+    /// With its memtable half full of further keys, as a live database's is.
+    pub fn open_live(&self, workload: Workload) -> Store {
+        let store = self.open(workload);
+        let entry_bytes = workload.shape.key(0).len() + workload.value_len + 30;
+        let further =
+            workload.keys..workload.keys + (workload.table_bytes / 2 / entry_bytes) as u64;
+        put_each(store.inner(), &workload.shape.keys(further), workload.value_len);
+        store
+    }
+
     pub fn open_copy(&self, options: Options, copy: TempDir) -> Store {
         let store = self.open_at(options, copy.path());
         let pinned = if self.direct_io { Vec::new() } else { pin_tables(copy.path()) };
@@ -218,7 +245,7 @@ pub fn scratch_root() -> PathBuf {
 pub fn load(
     workload: Workload,
     contenders: &[Contender],
-    put: fn(&DB, &[Key], usize),
+    put: fn(&DB, &[Vec<u8>], usize),
 ) -> (Vec<Rounds>, Vec<Rounds>) {
     let folders: Vec<_> =
         contenders.iter().map(|_| tempfile::tempdir_in(scratch_root()).unwrap()).collect();
@@ -229,7 +256,7 @@ pub fn load(
     let turns = (workload.keys / workload.flush_every) as usize;
     let whole = interleave(turns, stores.len(), |contender, turn| {
         let first = turn as u64 * workload.flush_every;
-        let keys: Vec<_> = (first..first + workload.flush_every).map(key).collect();
+        let keys = workload.shape.keys(first..first + workload.flush_every);
         let db = stores[contender].inner();
         time(keys.len(), || {
             puts[contender].0.push(time(keys.len(), || put(db, &keys, workload.value_len)));
@@ -245,13 +272,14 @@ pub fn load(
     (puts, whole)
 }
 
-pub fn put_each(db: &DB, keys: &[Key], value_len: usize) {
+pub fn put_each(db: &DB, keys: &[impl AsRef<[u8]>], value_len: usize) {
     keys.iter().for_each(|key| db.put(key, &value(key)[..value_len]).unwrap());
 }
 
 /// Leaves the same memtable in a fraction of the time, for loads that are not being measured.
-pub fn put_in_bulk(db: &DB, keys: &[Key], value_len: usize) {
-    let (mut sorted, mut batch) = (keys.to_vec(), WriteBatch::default());
+pub fn put_in_bulk(db: &DB, keys: &[impl AsRef<[u8]>], value_len: usize) {
+    let (mut sorted, mut batch) =
+        (Vec::from_iter(keys.iter().map(AsRef::as_ref)), WriteBatch::default());
     sorted.sort_unstable();
     sorted.iter().for_each(|key| batch.put(key, &value(key)[..value_len]));
     #[cfg(rocksdb_fork)]
@@ -260,9 +288,9 @@ pub fn put_in_bulk(db: &DB, keys: &[Key], value_len: usize) {
 }
 
 /// Compresses to about half.
-pub fn value(key: &Key) -> [u8; 100] {
+pub fn value(key: &impl AsRef<[u8]>) -> [u8; 100] {
     let mut value = [b'v'; 100];
-    fastrand::Rng::with_seed(twox_hash::XxHash3_64::oneshot(key)).fill(&mut value[..40]);
+    fastrand::Rng::with_seed(twox_hash::XxHash3_64::oneshot(key.as_ref())).fill(&mut value[..40]);
     value
 }
 
@@ -285,6 +313,10 @@ impl Store {
         }
     }
 
+    pub fn gated(&self) -> Option<&Db> {
+        if let Engine::Gated(db) = &self.engine { Some(db) } else { None }
+    }
+
     pub fn stats(&self) -> Option<Stats> {
         match &self.engine {
             Engine::Plain(_, filters) => filters.as_ref().map(Filters::stats),
@@ -293,17 +325,17 @@ impl Store {
     }
 
     /// How many of `keys` are found, one at a time.
-    pub fn get(&self, keys: &[Key]) -> usize {
-        let found = |key: &&Key| match &self.engine {
+    pub fn get<K: AsRef<[u8]>>(&self, keys: &[K]) -> usize {
+        let found = |key: &&K| match &self.engine {
             Engine::Plain(db, _) => db.get_pinned(key).unwrap().is_some(),
             Engine::Gated(db) => db.get_pinned(key).unwrap().is_some(),
         };
         keys.iter().filter(found).count()
     }
 
-    pub fn get_in_batches(&self, keys: &[Key]) -> usize {
+    pub fn get_in_batches<K: AsRef<[u8]>>(&self, keys: &[K]) -> usize {
         let family = self.inner().cf_handle("default").unwrap();
-        let read = |batch: &[Key]| match &self.engine {
+        let read = |batch: &[K]| match &self.engine {
             Engine::Plain(db, _) => db.batched_multi_get_cf(&family, batch, false),
             Engine::Gated(db) => db.batched_multi_get_cf(&family, batch, false),
         };

@@ -4,10 +4,11 @@
 //! An absent key asks every sorted run once, so a bit saves more in a small run than in a large one.
 //! But a filter is fixed when its table is written, and runs come and go. So every key gets a floor
 //! just under the average, and the runs above the last share a pool that could lift the whole tree
-//! just over it. Whichever runs exist, the average lies between the two.
+//! just over it. Whichever runs exist, the average lies between the two. Every filter is compact, even
+//! a flush's: it may be moved down and never rewritten, and at the floor a Bloom filter would waste more
+//! reads than all the rest.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use crate::filter::layout::Layout;
 
@@ -16,6 +17,9 @@ pub(crate) const SWING: f64 = 0.025;
 
 /// RocksDB compacts level 0 at four tables, so a settled tree has up to three.
 const FLUSHED_TABLES: usize = 3;
+
+/// The share of the pool that compactions leave alone.
+const KEPT_FOR_FLUSHES: f64 = 0.25;
 const STEP: f64 = 0.25;
 
 /// A sorted run, or a table.
@@ -36,7 +40,6 @@ pub(crate) struct Tree {
 /// What a new table is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Job {
-    /// It is short-lived, and writers may be waiting for it.
     Flush,
     CompactionTo(u32),
     /// It is at the bottom, or nobody knows where it will go.
@@ -46,7 +49,6 @@ pub(crate) enum Job {
 /// The size of a new table's filter.
 #[derive(Clone, Copy)]
 pub(crate) struct Grant {
-    pub(crate) layout: Layout,
     floor: f64,
     /// Bits a key over the floor, for as long as `spare` lasts.
     premium: f64,
@@ -84,75 +86,74 @@ impl Tree {
             self.levels.range(levels).map(|(_, held)| held.keys).sum()
         };
         let deepest = self.levels.last_key_value().map_or(0, |(&level, _)| level);
-        let (level, subject, arriving) = match job {
-            Job::Flush => (0, (Layout::Bloom, keys.max(self.flush_keys)), keys),
+        let (level, run_keys, arriving) = match job {
+            Job::Flush => (0, keys.max(self.flush_keys), keys),
             // At most, the output takes in everything down to its own level.
             Job::CompactionTo(level) if level < deepest.max(1) => {
-                (level, (Layout::Compact, keys_in(..=level).max(keys)), 0.0)
+                (level, keys_in(..=level).max(keys), 0.0)
             }
-            _ => return Grant { layout: Layout::Compact, floor, premium: 0.0, spare: 0.0 },
+            _ => return Grant { floor, premium: 0.0, spare: 0.0 },
         };
-        let pool = 2.0 * SWING * average * (keys_in(..=deepest) + arriving);
+        let pool_for = |keys: f64| 2.0 * SWING * average * keys;
+        let pool = pool_for(keys_in(..=deepest) + arriving);
 
-        let mut runs = vec![subject];
+        let mut runs = vec![run_keys];
         match job {
-            Job::Flush => runs.resize(FLUSHED_TABLES, subject),
-            _ => runs.extend([(Layout::Bloom, self.flush_keys); FLUSHED_TABLES]),
+            Job::Flush => runs.resize(FLUSHED_TABLES, run_keys),
+            _ => runs.extend([self.flush_keys; FLUSHED_TABLES]),
         }
         let middle = self
             .levels
             .iter()
             .filter(|&(&other, _)| other > 0 && other < deepest && other != level);
-        runs.extend(middle.map(|(_, held)| (Layout::Compact, held.keys)));
+        runs.extend(middle.map(|(_, held)| held.keys));
 
-        // The levels that may be this job's input will give their bits back.
-        let staying = self.levels.iter().filter(|&(&other, _)| other > level || level == 0);
-        let taken: f64 = staying.map(|(_, held)| (held.bits - held.keys * floor).max(0.0)).sum();
-        let spare = (pool - taken).max(0.0);
-        let sharing = if arriving > 0.0 { keys } else { subject.1 };
+        let taken_from = |first: u32| -> f64 {
+            let levels = self.levels.range(first..);
+            levels.map(|(_, held)| (held.bits - held.keys * floor).max(0.0)).sum()
+        };
+        let (spare, sharing) = match job {
+            // While compaction lags, level 0 may borrow as much again. Its tables will not last.
+            Job::Flush => {
+                let loan = pool_for(keys_in(..=deepest) - keys_in(..=0));
+                let share = (pool - taken_from(1)) / if loan > 0.0 { 2.0 } else { 1.0 };
+                (share.min(pool + loan - taken_from(0)), keys)
+            }
+            _ if level == 0 => (pool - taken_from(0), run_keys),
+            // The levels that may be this job's input will give their bits back.
+            _ => (pool * (1.0 - KEPT_FOR_FLUSHES) - taken_from(level + 1), run_keys),
+        };
+        let spare = spare.max(0.0);
         let premium = premiums(floor, pool, &runs)[0].min(spare / sharing.max(1.0));
-        Grant { layout: subject.0, floor, premium, spare }
+        Grant { floor, premium, spare }
     }
 
-    /// What a table of `keys` keys at `level` would have, had the whole tree been written this way.
-    pub(crate) fn settled(&self, average: f64, level: u32, keys: f64) -> (Layout, f64) {
+    /// The bits a key of a table at `level`, had the whole tree been written this way.
+    pub(crate) fn settled(&self, average: f64, level: u32, keys: f64) -> f64 {
         let unspent = self.levels.iter().map(|(&level, held)| (level, Held { bits: 0.0, ..*held }));
         let fresh = Self { levels: unspent.collect(), flush_keys: self.flush_keys };
         let job = if level == 0 { Job::Flush } else { Job::CompactionTo(level) };
         let grant = fresh.grant(average, job, keys);
-        (grant.layout, grant.floor + grant.premium)
+        grant.floor + grant.premium
     }
 }
 
-/// Shares out `pool` bits among runs, each step going where it saves the most reads for its cost.
-fn premiums(floor: f64, mut pool: f64, runs: &[(Layout, f64)]) -> Vec<f64> {
+/// Shares out `pool` bits among runs of so many keys, each step going where it saves the most reads for
+/// its cost.
+fn premiums(floor: f64, mut pool: f64, runs: &[f64]) -> Vec<f64> {
+    let rate = |bits: f64| Layout::Compact.rate_for_bits(bits);
     let mut premiums = vec![0.0; runs.len()];
     loop {
         let worth = |run: usize| {
-            let ((layout, keys), bits) = (runs[run], floor + premiums[run]);
-            let fits =
-                keys > 0.0 && keys * STEP <= pool && bits + STEP <= layout.max_bits_per_key();
-            fits.then(|| (run, (rate(layout, bits) - rate(layout, bits + STEP)) / keys))
+            let (keys, bits) = (runs[run], floor + premiums[run]);
+            let fits = keys > 0.0
+                && keys * STEP <= pool
+                && bits + STEP <= Layout::Compact.max_bits_per_key();
+            fits.then(|| (run, (rate(bits) - rate(bits + STEP)) / keys))
         };
         let best = (0..runs.len()).filter_map(worth).max_by(|a, b| a.1.total_cmp(&b.1));
         let Some((run, _)) = best else { return premiums };
         premiums[run] += STEP;
-        pool -= runs[run].1 * STEP;
-    }
-}
-
-/// A Bloom filter's exact rate takes microseconds, so this interpolates between whole bits.
-fn rate(layout: Layout, bits: f64) -> f64 {
-    static BLOOM: LazyLock<Vec<f64>> = LazyLock::new(|| {
-        (0..=41)
-            .map(|bits| if bits == 0 { 1.0 } else { Layout::Bloom.rate_for_bits(bits.into()) })
-            .collect()
-    });
-    match layout {
-        Layout::Bloom => {
-            let (below, above) = (BLOOM[bits as usize], BLOOM[bits as usize + 1]);
-            below * (above / below).powf(bits.fract())
-        }
-        Layout::Compact => layout.rate_for_bits(bits),
+        pool -= runs[run] * STEP;
     }
 }

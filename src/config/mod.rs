@@ -91,8 +91,8 @@ impl Config {
         format!("compact:{bits_per_key}").parse()
     }
 
-    /// An average of this many bits a key in each column family: more in small sorted runs and less
-    /// in the last, in Bloom filters for flushes and compact ones for compactions.
+    /// Compact filters with an average of this many bits a key in each column family: more in small
+    /// sorted runs, and less in the last.
     pub fn auto(bits_per_key: f64) -> Result<Self, Error> {
         format!("auto:{bits_per_key}").parse()
     }

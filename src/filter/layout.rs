@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::aligned::AlignedBytes;
+use super::aligned::{AlignedBytes, CACHE_LINE};
 use super::bloom::{self, Bloom, BloomShape};
 use super::compact::build::Build;
 use super::compact::shape::CompactShape;
-use super::compact::{self, Compact};
+use super::compact::{self, Compact, CompactSpot};
 use super::hash::{KeyHash, Mixer};
 use super::hash_list::HashList;
-use super::kernel::{Kernel, Lanes, Work};
+use super::kernel::{Kernel, LaneSet, Lanes, Work, prefetch};
 
 /// How many keys a batch probe prefetches before it tests the first.
 pub(crate) const BATCH: usize = 32;
@@ -132,6 +132,30 @@ enum Locator {
     Compact(Compact),
 }
 
+/// The first half of a probe: where its answer lies, which has started to load.
+#[derive(Clone, Copy)]
+pub(crate) enum Spot {
+    Bloom(*const [u8; CACHE_LINE], &'static LaneSet, u32),
+    Compact(CompactSpot),
+}
+
+impl Spot {
+    pub(crate) const PASSING: Self = Self::Compact(CompactSpot::PASSING);
+
+    /// # Safety
+    /// The prober's bytes must be alive, and the CPU must support `L`.
+    #[inline(always)]
+    pub(crate) unsafe fn passes<L: Lanes>(&self) -> bool {
+        // SAFETY: the prober checked its payload against the shape; the caller vouches for the rest.
+        unsafe {
+            match self {
+                Self::Bloom(line, lanes, picks) => L::bloom_test(&**line, lanes, *picks),
+                Self::Compact(spot) => spot.passes::<L>(),
+            }
+        }
+    }
+}
+
 /// All that a probe needs, small enough to copy into a flat array. It borrows its payload without a
 /// lifetime, so whoever holds one must also hold the bytes.
 #[derive(Clone, Copy, Debug)]
@@ -169,24 +193,19 @@ impl Prober {
         Self { payload: copy.as_ptr(), ..self }
     }
 
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, hash: KeyHash) {
-        match &self.locator {
-            Locator::Bloom(bloom) => bloom.prefetch(self.payload, hash),
-            Locator::Compact(compact) => compact.prefetch(self.payload, hash),
-        }
-    }
-
     /// # Safety
-    /// The bytes must be alive, and the CPU must support `L`.
+    /// The bytes must be alive.
     #[inline(always)]
-    pub(crate) unsafe fn contains_with<L: Lanes>(&self, hash: KeyHash) -> bool {
-        // SAFETY: `new` checked the payload against the shape; the caller vouches for the rest.
-        unsafe {
-            match &self.locator {
-                Locator::Bloom(bloom) => bloom.contains::<L>(self.payload, hash),
-                Locator::Compact(compact) => compact.contains::<L>(self.payload, hash),
+    pub(crate) unsafe fn locate(&self, hash: KeyHash) -> Spot {
+        match &self.locator {
+            Locator::Bloom(bloom) => {
+                let (offset, lanes, picks) = bloom.locate(hash);
+                let line = self.payload.wrapping_add(offset);
+                prefetch(line);
+                Spot::Bloom(line.cast(), lanes, picks)
             }
+            // SAFETY: `new` checked the payload against the shape, and the caller keeps it alive.
+            Locator::Compact(it) => Spot::Compact(unsafe { it.locate(self.payload, hash) }),
         }
     }
 
@@ -223,7 +242,7 @@ impl Work for ProbeOne<'_> {
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) -> bool {
         // SAFETY: the callers of `contains` and of `run` vouch for the bytes and for `L`.
-        unsafe { self.0.contains_with::<L>(self.1) }
+        unsafe { self.0.locate(self.1).passes::<L>() }
     }
 }
 
@@ -239,15 +258,16 @@ impl<T, H: Fn(&T) -> KeyHash> Work for ProbeEach<'_, T, H> {
 
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) {
-        let mut hashes = [KeyHash::default(); BATCH];
+        let mut spots = [Spot::PASSING; BATCH];
         for (items, answers) in self.items.chunks(BATCH).zip(self.answers.chunks_mut(BATCH)) {
-            for (item, hash) in items.iter().zip(&mut hashes) {
-                *hash = (self.hash)(item);
-                self.prober.prefetch(*hash);
-            }
-            for (answer, &hash) in answers.iter_mut().zip(&hashes) {
-                // SAFETY: the callers of `contains_each` and of `run` vouch for the bytes and `L`.
-                *answer = unsafe { self.prober.contains_with::<L>(hash) };
+            // SAFETY: the callers of `contains_each` and of `run` vouch for the bytes and `L`.
+            unsafe {
+                for (item, spot) in items.iter().zip(&mut spots) {
+                    *spot = self.prober.locate((self.hash)(item));
+                }
+                for (answer, spot) in answers.iter_mut().zip(&spots) {
+                    *answer = spot.passes::<L>();
+                }
             }
         }
     }

@@ -9,3 +9,5 @@ pub(crate) mod kernel;
 pub(crate) mod layout;
 #[cfg(feature = "_adapter")]
 mod shrink;
+#[cfg(feature = "_adapter")]
+pub(crate) mod word;

@@ -44,8 +44,8 @@ impl FilterBuilder {
     }
 
     #[cfg(feature = "_adapter")]
-    pub(crate) fn resize(&mut self, (layout, bits_per_key): (Layout, f64)) {
-        (self.layout, self.bits_per_key) = (layout, bits_per_key);
+    pub(crate) fn resize(&mut self, bits_per_key: f64) {
+        self.bits_per_key = bits_per_key;
     }
 
     /// Makes the bytes reproducible. By default each filter draws a random salt, so that two

@@ -101,12 +101,12 @@ fn cost(family: &FamilyReport, tables: &[TableReport], config: &Config) -> (f64,
         runs.iter().filter(|run| run.0 == 0).map(|run| keys(&run.1[0])).fold(0.0, f64::max);
     runs.into_iter().fold((0.0, 0.0), |(all_bits, wasted), (level, run)| {
         let run_keys: f64 = run.iter().map(keys).sum();
-        let (layout, bits) = match config.policy {
+        let bits = match config.policy {
             Policy::Auto => tree.settled(config.bits_per_key(), level, run_keys),
-            _ => (config.layout(), config.bits_per_key()),
+            _ => config.bits_per_key(),
         };
         let coverage: f64 =
             run.iter().filter(|table| !table.keyless).map(TableReport::coverage).sum();
-        (all_bits + run_keys * bits, wasted + coverage * layout.rate_for_bits(bits))
+        (all_bits + run_keys * bits, wasted + coverage * config.layout().rate_for_bits(bits))
     })
 }

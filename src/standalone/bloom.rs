@@ -77,12 +77,16 @@ impl BloomFilter {
     /// insert the same key at once may each be told so.
     pub fn insert(&self, key: impl AsRef<[u8]>) -> bool {
         let key = key.as_ref();
-        let (line, bits) = self.bloom.bits_of(KeyHash::of(key));
-        let mut new = false;
-        for (word, bits) in self.lines[line].0.iter().zip(bits) {
-            if word.load(Relaxed) & bits != bits {
-                new |= word.fetch_or(bits, Relaxed) & bits != bits;
-            }
+        let (line, bits) = self.bloom.bits_of(self.kernel, KeyHash::of(key));
+        let words = &self.lines[line].0;
+        // A branch for each word would be mispredicted, and an OR whose result is used becomes a loop.
+        let lacks = |word: usize| u32::from(bits[word] & !words[word].load(Relaxed) != 0) << word;
+        let mut lacking: u32 = (0..words.len()).map(lacks).sum();
+        let mut new = lacking != 0;
+        while lacking != 0 {
+            let word = lacking.trailing_zeros() as usize % words.len();
+            words[word].fetch_or(bits[word], Relaxed);
+            lacking &= lacking - 1;
         }
         if self.is_allowed(key) {
             new |= self.allowed_mut().remove(key);

@@ -8,6 +8,7 @@ use super::{SALT, shape_for};
 use crate::error::Error;
 use crate::filter::bloom::{Bloom, BloomShape};
 use crate::filter::hash::{KeyHash, Mixer};
+use crate::filter::kernel::Kernel;
 use crate::format::file::write_atomically;
 use crate::format::filter::Filter;
 use crate::format::trailer::FormatError;
@@ -49,7 +50,7 @@ impl CountingFilter {
     }
 
     fn places(&self, key: &[u8]) -> impl Iterator<Item = usize> + use<> {
-        let (line, words) = self.bloom.bits_of(KeyHash::of(key));
+        let (line, words) = self.bloom.bits_of(Kernel::fastest(), KeyHash::of(key));
         (line * 8..).zip(words).flat_map(|(word, bits)| {
             let ones = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
             ones.take_while(|&bits| bits != 0)

@@ -144,7 +144,8 @@ pub struct GateStats {
     pub audited: u64,
     /// Audited keys that RocksDB had.
     pub mismatches: u64,
-    /// Memory beyond the tables' filters: the memtables' filters, key ranges and counters.
+    /// Memory beyond the tables' filters: the memtables' filters, key ranges, counters, and the false
+    /// positives that are remembered.
     pub memory_bytes: u64,
     /// The same keys and prefixes, by the kind of read.
     pub reads: GateReads,

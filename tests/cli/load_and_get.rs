@@ -115,4 +115,6 @@ fn bench_shows_the_reads_that_each_filter_saves() {
     let blocks: Vec<_> = rows.iter().map(|row| row["data_blocks_read"].as_u64().unwrap()).collect();
     assert_eq!(blocks.len(), 4);
     assert!(blocks[0] > 4900 && blocks[1..].iter().all(|&read| read < blocks[0] / 30), "{report}");
+    let [ribbon, ours] = [2, 3].map(|row| rows[row]["filter_bytes"].as_f64().unwrap());
+    assert!((0.9..1.15).contains(&(ribbon / ours)), "{report}");
 }

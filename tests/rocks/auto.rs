@@ -1,7 +1,7 @@
 //! Bits by level: `auto`, and lists.
 
 use rocksdb::{DB, DBCompactionStyle, Options, WaitForCompactOptions, WriteBatch};
-use skipstone::{Db, FilterKind, Layout, Stats};
+use skipstone::{Db, FilterKind, Layout, Stats, TableStats};
 
 use crate::fixture::*;
 
@@ -54,10 +54,7 @@ fn a_levelled_tree_holds_the_average_and_wastes_few_reads() {
     let levels: Vec<_> =
         stats.column_families[0].levels.iter().filter(|level| !level.tables.is_empty()).collect();
     assert!(levels.len() >= 3, "{stats}");
-    for level in &levels {
-        let layout = if level.level == Some(0) { Layout::Bloom } else { Layout::Compact };
-        assert!(level.tables.iter().all(|table| table.kind == Some(FilterKind::Skipstone(layout))));
-    }
+    assert!(stats.tables().all(|table| table.kind == Some(FilterKind::Skipstone(Layout::Compact))));
     // Bloom filters of the same size would waste 1,000 reads in each run.
     let last = levels[levels.len() - 1].counts.false_positives;
     assert!(stats.total.false_positives < 400 && last > stats.total.false_positives / 3, "{stats}");
@@ -85,8 +82,21 @@ fn partitioned_filters_hold_the_average() {
 fn keys_in_order_hold_the_average_though_no_table_is_rewritten() {
     assert!(
         grow(&growing(options(), DBCompactionStyle::Level), |index| index).total.false_positives
-            < 1300
+            < 200
     );
+}
+
+#[test]
+fn flushes_that_pile_up_are_not_left_with_the_floor() {
+    let (folder, options) = (folder(), uncompacted(growing(options(), DBCompactionStyle::Level)));
+    let db = Db::open(&options, &folder, &config("auto:10")).unwrap();
+    (0..50).for_each(|flush| flush_and_settle(&db, flush, scattered));
+    db.compact_range::<&str, &str>(None, None);
+    (50..57).for_each(|flush| flush_and_settle(&db, flush, scattered));
+    let stats = db.stats();
+    let bits = |table: &TableStats| table.counts.filter_bytes as f64 * 8.0 / f64::from(FLUSH);
+    let flushed = Vec::from_iter(stats.column_families[0].levels[0].tables.iter().map(bits));
+    assert!(flushed.len() == 7 && flushed.iter().all(|&bits| bits > 12.0), "{flushed:?}");
 }
 
 #[test]

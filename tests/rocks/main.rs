@@ -27,6 +27,7 @@ mod oracle;
 mod prefix_gate;
 mod prefix_scans;
 mod refusals;
+mod repeats;
 mod scale;
 mod shim;
 mod sidecars;

@@ -1,6 +1,7 @@
 //! `skipstone bench`.
 
 mod race;
+mod ribbon;
 
 use std::path::PathBuf;
 
@@ -20,7 +21,8 @@ const MOST_KEYS: u64 = 100_000_000;
 /// Race the same keys under no filter, RocksDB's Bloom and Ribbon, and Skipstone
 ///
 /// The four databases go in a temporary folder (set TMPDIR to choose the disk), with values of 100
-/// bytes. The keys are held in memory.
+/// bytes. The keys are held in memory. Ribbon is RocksDB at its best, with a Bloom filter in its
+/// memtable too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skipstone bench /usr/share/dict/words
@@ -33,7 +35,7 @@ pub(super) struct Bench {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_KEYS))]
     count: Option<u64>,
 
-    /// Skipstone's filter. RocksDB's get the same bits a key
+    /// Skipstone's filter. RocksDB's get as many bytes
     #[arg(long, value_name = "SPEC", default_value_t)]
     filter: Config,
 
@@ -86,7 +88,7 @@ impl Bench {
             ],
             rows.iter().map(cells),
         )?;
-        let [none, bloom, _, ours] = &rows;
+        let [none, _, tuned, ours] = &rows;
         let saved = 1.0 - ours.data_blocks_read as f64 / none.data_blocks_read.max(1) as f64;
         if none.data_blocks_read > 0 {
             out.line(format_args!(
@@ -95,9 +97,9 @@ impl Bench {
             ))?;
         }
         out.line(format_args!(
-            "It answered them {:.1} times as fast as RocksDB's Bloom, and {:.1} times in batches.",
-            bloom.absent_ns / ours.absent_ns,
-            bloom.absent_batch_ns / ours.absent_batch_ns
+            "It answered them {:.1} times as fast as RocksDB's tuned Ribbon, and {:.1} times in batches.",
+            tuned.absent_ns / ours.absent_ns,
+            tuned.absent_batch_ns / ours.absent_batch_ns
         ))
     }
 

@@ -10,6 +10,7 @@ use rocksdb::{
     WaitForCompactOptions, WriteBatch,
 };
 
+use super::ribbon::ribbon_setting;
 use crate::cli::{database, progress};
 use crate::{Config, Db, KeyHash};
 
@@ -23,7 +24,8 @@ const FLUSHES: usize = 26;
 
 pub(super) struct Workload {
     present: Vec<Vec<u8>>,
-    absent: Vec<Vec<u8>>,
+    /// No pass repeats another's keys, or a cache would learn the false positives.
+    absent: Vec<Vec<Vec<u8>>>,
 }
 
 impl Workload {
@@ -33,14 +35,15 @@ impl Workload {
         present.dedup();
         let stored: HashSet<&[u8]> = present.iter().map(Vec::as_slice).collect();
         // Each absent key sorts just after a stored one, so key ranges alone cannot rule it out.
-        let neighbour = |key: &Vec<u8>| {
-            let mut absent = key.clone();
+        let neighbour = |key: &Vec<u8>, pass: u8| {
+            let mut absent = [key, &[b'~', pass][..]].concat();
             while stored.contains(&*absent) {
                 absent.push(b'~');
             }
             absent
         };
-        let absent = Self::sample(&present).map(neighbour).collect();
+        let pass = |pass: u8| Self::sample(&present).map(|key| neighbour(key, pass)).collect();
+        let absent = (b'a'..).take(2 * ROUNDS).map(pass).collect();
         Self { present, absent }
     }
 
@@ -53,7 +56,11 @@ impl Workload {
     }
 
     pub(super) fn lookups(&self) -> usize {
-        self.absent.len()
+        self.absent[0].len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.present.iter().map(|key| key.len() + VALUE.len()).sum()
     }
 }
 
@@ -68,11 +75,12 @@ pub(super) struct Row {
     pub(super) present_ns: f64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Contender {
     NoFilter,
     Bloom,
-    Ribbon,
+    /// With a Bloom filter in its memtable too, this is the best that stock RocksDB can do.
+    Ribbon(f64),
     Skipstone,
 }
 
@@ -86,21 +94,24 @@ impl Contender {
         match self {
             Self::NoFilter => "none".to_owned(),
             Self::Bloom => "rocksdb-bloom".to_owned(),
-            Self::Ribbon => "rocksdb-ribbon".to_owned(),
+            Self::Ribbon(_) => "rocksdb-ribbon".to_owned(),
             Self::Skipstone => format!("skipstone {config}"),
         }
     }
 
     /// Each call makes a fresh block cache.
     fn options(self, workload: &Workload, config: &Config) -> Options {
-        let mut table = BlockBasedOptions::default();
+        let (mut table, mut options) = (BlockBasedOptions::default(), Options::default());
         match self {
             Self::Bloom => table.set_bloom_filter(config.bits_per_key(), false),
-            Self::Ribbon => table.set_ribbon_filter(config.bits_per_key()),
+            Self::Ribbon(setting) => {
+                table.set_ribbon_filter(setting);
+                options.set_memtable_prefix_bloom_ratio(0.02);
+                options.set_memtable_whole_key_filtering(true);
+            }
             Self::NoFilter | Self::Skipstone => {}
         }
-        let bytes: usize = workload.present.iter().map(|key| key.len() + VALUE.len()).sum();
-        let mut options = Options::default();
+        let bytes = workload.bytes();
         options.create_if_missing(true);
         options.set_compression_type(DBCompressionType::None);
         options.set_write_buffer_size((bytes / 8).max(4 << 20));
@@ -171,14 +182,14 @@ impl Store {
 
 /// The rows for no filter, RocksDB's Bloom, its Ribbon, and Skipstone.
 pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result<[Row; 4]> {
-    let absent: Vec<_> = workload.absent.iter().collect();
+    let absent = Vec::from_iter(workload.absent.iter().map(Vec::from_iter));
     let present: Vec<_> = Workload::sample(&workload.present).step_by(4).collect();
     let mut rows: [Row; 4] = Default::default();
     let mut stores = Vec::new();
     for (row, contender) in rows.iter_mut().zip([
         Contender::NoFilter,
         Contender::Bloom,
-        Contender::Ribbon,
+        Contender::Ribbon(ribbon_setting(config.bits_per_key(), workload.keys() / 32, folder)?),
         Contender::Skipstone,
     ]) {
         row.name = contender.name(config);
@@ -194,18 +205,21 @@ pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result
         counting.enable_statistics();
         let store = contender.open(&counting, &path, config)?;
         let before = database::data_blocks_read(&counting);
-        store.time(&absent, false, false)?;
+        store.time(&absent[0], false, false)?;
         row.data_blocks_read = database::data_blocks_read(&counting) - before;
         drop(store);
-        stores.push(contender.open(&options(), &path, config)?);
+        let store = contender.open(&options(), &path, config)?;
+        // A live database's memtable is half full.
+        write(store.inner(), &workload.present[..workload.keys() / 20])?;
+        stores.push(store);
     }
 
     let bar = progress::bar("timing lookups", Some((ROUNDS * stores.len()) as u64));
     let mut times: [[Vec<f64>; 3]; 4] = Default::default();
-    for _ in 0..ROUNDS {
+    for absent in absent.chunks(2) {
         for (store, [single, batched, found]) in stores.iter().zip(&mut times) {
-            single.push(store.time(&absent, false, false)?);
-            batched.push(store.time(&absent, false, true)?);
+            single.push(store.time(&absent[0], false, false)?);
+            batched.push(store.time(&absent[1], false, true)?);
             found.push(store.time(&present, true, false)?);
             bar.inc(1);
         }
@@ -223,16 +237,21 @@ pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result
 fn load(db: &DB, workload: &Workload, name: &str) -> Result<()> {
     let bar = progress::bar(format!("loading {name}"), Some(workload.keys() as u64));
     for flush in workload.present.chunks(workload.keys().div_ceil(FLUSHES)) {
-        for keys in flush.chunks(1000) {
-            let mut batch = WriteBatch::default();
-            keys.iter().for_each(|key| batch.put(key, VALUE));
-            #[cfg(rocksdb_fork)]
-            let batch = &batch;
-            db.write_without_wal(batch)?;
-            bar.inc(keys.len() as u64);
-        }
+        write(db, flush)?;
+        bar.inc(flush.len() as u64);
         db.flush()?;
         db.wait_for_compact(&WaitForCompactOptions::default())?;
+    }
+    Ok(())
+}
+
+fn write(db: &DB, keys: &[Vec<u8>]) -> Result<()> {
+    for keys in keys.chunks(1000) {
+        let mut batch = WriteBatch::default();
+        keys.iter().for_each(|key| batch.put(key, VALUE));
+        #[cfg(rocksdb_fork)]
+        let batch = &batch;
+        db.write_without_wal(batch)?;
     }
     Ok(())
 }

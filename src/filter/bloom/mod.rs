@@ -8,7 +8,7 @@ pub(crate) mod sizing;
 
 use super::aligned::CACHE_LINE;
 use super::hash::{KeyHash, Mixer, scale};
-use super::kernel::{Kernel, LaneSet, Lanes, Work, bloom_bits, prefetch};
+use super::kernel::{Kernel, LaneSet, Lanes, Work, prefetch};
 
 pub(crate) const MAX_PROBES: u8 = 16;
 
@@ -83,36 +83,24 @@ impl Bloom {
 
     /// The offset of the key's line, always within the payload, then its lanes and its bit picks.
     #[inline(always)]
-    pub(crate) fn locate(&self, hash: KeyHash) -> (usize, &LaneSet, u32) {
+    pub(crate) fn locate(&self, hash: KeyHash) -> (usize, &'static LaneSet, u32) {
         let mixed = self.mixer.mix(hash);
         let line = scale(mixed, self.shape.lines.into()) >> self.shape.folds;
         (line * CACHE_LINE, &self.rotations[(mixed >> 32) as usize % 16], mixed as u32)
     }
 
     /// The number of the key's line, and its bits there.
-    pub(crate) fn bits_of(&self, hash: KeyHash) -> (usize, [u64; 8]) {
-        let (offset, lanes, picks) = self.locate(hash);
-        let bits = bloom_bits(lanes, picks);
-        (
-            offset / CACHE_LINE,
-            std::array::from_fn(|word| {
-                u64::from(bits[2 * word + 1]) << 32 | u64::from(bits[2 * word])
-            }),
-        )
+    #[inline]
+    pub(crate) fn bits_of(&self, kernel: Kernel, hash: KeyHash) -> (usize, [u64; 8]) {
+        let ((offset, lanes, picks), mut line) = (self.locate(hash), [0; CACHE_LINE]);
+        kernel.run(SetBits { line: &mut line, lanes, picks });
+        let words = line.as_chunks().0;
+        (offset / CACHE_LINE, std::array::from_fn(|word| u64::from_le_bytes(words[word])))
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch(&self, payload: *const u8, hash: KeyHash) {
+    fn prefetch(&self, payload: *const u8, hash: KeyHash) {
         prefetch(payload.wrapping_add(self.locate(hash).0));
-    }
-
-    /// # Safety
-    /// `payload` must be readable for this shape's length, and the CPU must support `L`.
-    #[inline(always)]
-    pub(crate) unsafe fn contains<L: Lanes>(&self, payload: *const u8, hash: KeyHash) -> bool {
-        let (offset, lanes, picks) = self.locate(hash);
-        // SAFETY: `locate` gives a whole line inside the payload; the caller vouches for the rest.
-        unsafe { L::bloom_test(&*payload.add(offset).cast(), lanes, picks) }
     }
 
     /// # Safety
@@ -132,6 +120,22 @@ impl Bloom {
     pub(crate) fn insert(&self, kernel: Kernel, payload: &mut [u8], hashes: &[KeyHash]) {
         assert_eq!(payload.len(), self.shape.payload_len());
         kernel.run(Insert { bloom: *self, payload, hashes });
+    }
+}
+
+struct SetBits<'a> {
+    line: &'a mut [u8; CACHE_LINE],
+    lanes: &'a LaneSet,
+    picks: u32,
+}
+
+impl Work for SetBits<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<L: Lanes>(self) {
+        // SAFETY: the caller vouches for `L`.
+        unsafe { L::bloom_set(self.line, self.lanes, self.picks) }
     }
 }
 

@@ -55,6 +55,41 @@ fn for_next_layer(mixed: u64) -> u64 {
     mixed.rotate_left(32).wrapping_mul(NEXT_LAYER)
 }
 
+/// A key's equation, and the block where it starts. Another block follows that.
+#[derive(Clone, Copy)]
+pub(crate) struct CompactSpot {
+    here: *const u8,
+    slots: u64,
+    fingerprint: u32,
+    columns: u32,
+}
+
+impl CompactSpot {
+    /// With no column, nothing is read.
+    pub(crate) const PASSING: Self =
+        Self { here: std::ptr::null(), slots: 0, fingerprint: 0, columns: 0 };
+
+    /// # Safety
+    /// The payload must be alive, with [`OVERREAD`] readable bytes after it, and the CPU must support `L`.
+    #[inline(always)]
+    pub(crate) unsafe fn passes<L: Lanes>(&self) -> bool {
+        let (mut column, columns) = (0, self.columns as usize);
+        while column < columns {
+            // SAFETY: both blocks lie in the payload, and the caller vouches for the rest.
+            let sums = unsafe {
+                let here = self.here.add(4 * column);
+                L::column_sums(&*here.cast(), &*here.add(4 * columns).cast(), self.slots)
+            };
+            let in_use = (1 << (columns - column).min(8)) - 1;
+            if (sums ^ (self.fingerprint >> column)) & in_use != 0 {
+                return false;
+            }
+            column += 8;
+        }
+        true
+    }
+}
+
 /// Finds a key's words in a payload.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Compact {
@@ -67,49 +102,39 @@ impl Compact {
         Self { mixer, shape }
     }
 
-    /// Covers the first layer, which answers for fifteen keys in sixteen.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, payload: *const u8, hash: KeyHash) {
-        let bucket = start_of(self.mixer.mix(hash), self.shape.first_layer) / WIDTH;
-        let (word, columns) = self.shape.block(bucket);
-        prefetch(payload.wrapping_add(self.shape.codes_offset() + bucket / 4));
-        prefetch(payload.wrapping_add(4 * word));
-        prefetch(payload.wrapping_add(4 * (word + columns) + OVERREAD));
-    }
-
+    /// Starts to load the key's words. The codes are few enough to stay in the cache, so a bumped key
+    /// waits for no more misses than any other.
+    ///
     /// # Safety
-    /// `payload` must be the one that the shape was made for, with [`OVERREAD`] readable bytes after
-    /// it, and the CPU must support `L`.
+    /// `payload` must be the one that the shape was made for.
     #[inline(always)]
-    pub(crate) unsafe fn contains<L: Lanes>(&self, payload: *const u8, hash: KeyHash) -> bool {
+    pub(crate) unsafe fn locate(&self, payload: *const u8, hash: KeyHash) -> CompactSpot {
         let mut mixed = self.mixer.mix(hash);
         let mut start = start_of(mixed, self.shape.first_layer);
-        // SAFETY: every start lies in one of the shape's buckets, each of which has a code, a block
-        // and a block after that. The caller vouches for the rest.
+        // SAFETY: every start lies in one of the shape's buckets. The caller vouches for the rest.
         unsafe {
             if self.is_bumped(payload, start) {
-                let Some(found) = self.follow_bump(payload, mixed) else { return true };
+                let Some(found) = self.follow_bump(payload, mixed) else {
+                    return CompactSpot::PASSING;
+                };
                 (mixed, start) = found;
             }
-            let equation = Equation::of(mixed);
-            let slots = u64::from(equation.slots) << (start % WIDTH);
-            let (word, columns) = self.shape.block(start / WIDTH);
-            let mut column = 0;
-            while column < columns {
-                let here = payload.add(4 * (word + column));
-                let sums = L::column_sums(&*here.cast(), &*here.add(4 * columns).cast(), slots);
-                let in_use = (1 << (columns - column).min(8)) - 1;
-                if (sums ^ (equation.fingerprint >> column)) & in_use != 0 {
-                    return false;
-                }
-                column += 8;
-            }
         }
-        true
+        let (equation, (word, columns)) = (Equation::of(mixed), self.shape.block(start / WIDTH));
+        let here = payload.wrapping_add(4 * word);
+        prefetch(here);
+        prefetch(here.wrapping_add(4 * columns));
+        prefetch(here.wrapping_add(4 * columns + OVERREAD + 3));
+        CompactSpot {
+            here,
+            slots: u64::from(equation.slots) << (start % WIDTH),
+            fingerprint: equation.fingerprint,
+            columns: columns as u32,
+        }
     }
 
     /// # Safety
-    /// As for [`contains`](Self::contains), and `start` must lie in one of the shape's buckets.
+    /// As for [`locate`](Self::locate), and `start` must lie in one of the shape's buckets.
     #[inline(always)]
     unsafe fn is_bumped(&self, payload: *const u8, start: usize) -> bool {
         let bucket = start / WIDTH;
@@ -121,7 +146,7 @@ impl Compact {
     /// The hash and start of a key that the first layer bumped. `None` if every layer did.
     ///
     /// # Safety
-    /// As for [`contains`](Self::contains).
+    /// As for [`locate`](Self::locate).
     #[inline]
     unsafe fn follow_bump(&self, payload: *const u8, mut mixed: u64) -> Option<(u64, usize)> {
         // SAFETY: the caller vouches for the payload.

@@ -10,8 +10,6 @@ mod portable;
 
 use std::fmt;
 
-pub(crate) use self::portable::bloom_bits;
-
 /// One cache line, seen as sixteen 32-bit lanes.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(64))]

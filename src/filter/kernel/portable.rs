@@ -20,7 +20,7 @@ pub(super) fn lone_bloom_test(line: &[u8; 64], lanes: &LaneSet, picks: u32) -> b
 }
 
 #[inline(always)]
-pub(crate) fn bloom_bits(lanes: &LaneSet, picks: u32) -> [u32; 16] {
+fn bloom_bits(lanes: &LaneSet, picks: u32) -> [u32; 16] {
     let mut bits = lanes.0;
     for (lane, picker) in BIT_PICKERS.into_iter().enumerate() {
         let product = picks.wrapping_mul(picker);

@@ -63,9 +63,14 @@ impl Family {
         }
         let version = self.retained.latest_version();
         self.listing.follow(&version, changed);
-        let Listing { index, order, .. } = &self.listing;
+        let Listing { index, order, catalog, .. } = &self.listing;
         let tables = |version: &HeldVersion<'_>| {
-            Some(Tables { index: index.clone(), order: *order, extractor: version.extractor() })
+            Some(Tables {
+                index: index.clone(),
+                order: *order,
+                extractor: version.extractor(),
+                false_positives: catalog.false_positives.clone(),
+            })
         };
         self.mirror = self.gated.then(|| Mirror::capture(&version, tables)).flatten().map(Arc::new);
         self.seen_version = Some(version.facts.number);

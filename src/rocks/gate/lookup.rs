@@ -1,7 +1,9 @@
-//! The gate's answers about keys. They take no lock, and allocate nothing for a single key.
+//! The gate's answers about keys. They take no lock.
+
+use smallvec::SmallVec;
 
 use super::passage::Passage;
-use super::probe::FamilyMirror;
+use super::probe::{FamilyMirror, USUAL_PROBES};
 use super::publisher::Views;
 use super::state::Gate;
 use super::tally::Tally;
@@ -45,7 +47,7 @@ impl Gate {
     ) -> Option<T> {
         let tally =
             self.judge_one(&self.publisher.views.load(), (family, key), ReadKind::MayExist, 0);
-        (tally != Tally::Rejected).then(|| Passage::Granted.carry(guess))
+        (tally != Tally::Rejected).then(|| self.passage().carry(guess))
     }
 
     /// Calls `read` unless the key is surely absent.
@@ -71,7 +73,7 @@ impl Gate {
             }
             _ => {
                 drop(views);
-                Passage::Granted.carry(read)
+                self.passage().carry(read)
             }
         }
     }
@@ -136,8 +138,7 @@ impl Gate {
             return results;
         }
         let auditing = places_where(|tally| tally == Tally::Audited).next().is_some();
-        let found =
-            if auditing { Passage::Audit } else { Passage::Granted }.carry(|| read(&to_read));
+        let found = if auditing { Passage::Audit } else { self.passage() }.carry(|| read(&to_read));
 
         // A write may have brought a rejected key together with one that RocksDB has just read.
         let mut ruled_out =
@@ -148,7 +149,7 @@ impl Gate {
                 ruled_out.next_if(|&place| std::ptr::eq(family_of(place), family))
             });
             if !still_ruled_out(&views, family, run.map(|place| judged[place].hash)) {
-                return Passage::Granted.carry(|| read(&Vec::from_iter(0..keys.len())));
+                return self.passage().carry(|| read(&Vec::from_iter(0..keys.len())));
             }
         }
         for (place, result) in to_read.into_iter().zip(found) {
@@ -184,10 +185,14 @@ impl Work for JudgeOne<'_> {
 
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) -> Tally {
-        let hash = KeyHash::of(self.key);
-        let tables = self.mirror.prepare(self.key, hash);
+        let (key, mut probes) =
+            ((self.key, KeyHash::of(self.key)), SmallVec::<[_; USUAL_PROBES]>::new());
+        self.mirror.prepare(key, &mut probes);
+        if self.mirror.memtables_may_hold(key.1.0) {
+            return Tally::Passed;
+        }
         // SAFETY: the caller vouches for `L`.
-        unsafe { self.mirror.ask_key::<L>((self.key, hash), tables, self.stripe) }.into()
+        unsafe { self.mirror.ask_tables::<L>(key, &probes, self.stripe) }.into()
     }
 }
 
@@ -203,16 +208,23 @@ impl<K: AsRef<[u8]>> Work for JudgeEach<'_, K> {
 
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) {
-        let mut covering: [&[u32]; BATCH] = [&[]; BATCH];
+        let (mut probes, mut ends) = (SmallVec::<[_; 8 * BATCH]>::new(), [0; BATCH]);
         for (keys, judged) in self.keys.chunks(BATCH).zip(self.judged.chunks_mut(BATCH)) {
-            for ((key, judged), tables) in keys.iter().zip(&mut *judged).zip(&mut covering) {
+            probes.clear();
+            for ((key, judged), end) in keys.iter().zip(&mut *judged).zip(&mut ends) {
                 judged.hash = KeyHash::of(key);
-                *tables = self.mirror.prepare(key.as_ref(), judged.hash);
+                self.mirror.prepare((key.as_ref(), judged.hash), &mut probes);
+                *end = probes.len();
             }
-            for ((key, judged), tables) in keys.iter().zip(judged).zip(covering) {
-                let key = (key.as_ref(), judged.hash);
-                // SAFETY: the caller vouches for `L`.
-                judged.tally = unsafe { self.mirror.ask_key::<L>(key, tables, self.stripe) }.into();
+            let mut start = 0;
+            for ((key, judged), end) in keys.iter().zip(judged).zip(ends) {
+                let (key, probes) = ((key.as_ref(), judged.hash), &probes[start..end]);
+                if !self.mirror.memtables_may_hold(judged.hash.0) {
+                    // SAFETY: the caller vouches for `L`.
+                    judged.tally =
+                        unsafe { self.mirror.ask_tables::<L>(key, probes, self.stripe) }.into();
+                }
+                start = end;
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::sync::{AtomicU64, zeroed_words};
 
-/// A full stage then passes one absent key in 2,000.
+/// A full stage then passes one absent key in 15,000.
 const KEYS_PER_WORD: usize = 2;
 
 /// One key in this many is counted, so that writers seldom touch a line that they all share.
@@ -15,7 +15,7 @@ const SAMPLE: usize = 8;
 /// Enough for billions of keys. The last stage takes any more, and only its rate suffers.
 const MOST_STAGES: usize = 16;
 
-/// Bloom filters with all of a key's bits in one word, so that a write costs one OR. Writers
+/// Bloom filters with a key's bits in two nearby words, of which a reader seldom needs the second. Writers
 /// fill the newest stage, and readers ask them all. No stage ever moves, so nobody waits for growth.
 ///
 /// Relaxed ordering is enough for the bits. They are set before the entry is stored, and whatever lets
@@ -32,15 +32,16 @@ pub(crate) struct MemtableFilter {
 #[repr(align(64))]
 struct OwnLine(AtomicU64);
 
+/// One of a key's two words, and its bits there.
 #[inline(always)]
-fn word_in(stage: &[AtomicU64], hash: u64) -> &AtomicU64 {
-    &stage[((u128::from(hash) * stage.len() as u128) >> 64) as usize]
-}
-
-#[inline(always)]
-fn bits_of(hash: u64) -> u64 {
-    let bit = |shift: u32| 1 << ((hash >> shift) & 63);
-    bit(0) | bit(6) | bit(12) | bit(18) | bit(24)
+fn half_in(stage: &[AtomicU64], hash: u64, second: bool) -> (&AtomicU64, u64) {
+    let (mut word, mut picks) = (((u128::from(hash) * stage.len() as u128) >> 64) as usize, hash);
+    if second {
+        word = (word ^ (hash >> 24) as usize & 7).min(stage.len() - 1);
+        picks = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+    }
+    let bit = |shift: u32| 1 << ((picks >> shift) & 63);
+    (&stage[word], bit(0) | bit(6) | bit(12) | bit(18))
 }
 
 fn samples_for(words: usize) -> u64 {
@@ -62,23 +63,26 @@ impl MemtableFilter {
     }
 
     /// True for the one writer that must now call [`grow`](Self::grow). A writer that is `alone` takes
-    /// no locked instruction for the word, so its cache miss overlaps with the insert that follows.
+    /// no locked instruction for the words, so its cache miss overlaps with the insert that follows.
     #[inline]
     pub(crate) fn add(&self, hash: u64, alone: bool) -> bool {
         let in_use = self.stages_in_use.load(Acquire) as usize;
         if in_use == 0 {
             self.stages_in_use.fetch_max(1, Release);
         }
-        let (word, bits) = (word_in(self.stages[in_use.max(1) - 1].wait(), hash), bits_of(hash));
-        let before = word.load(Relaxed);
-        if before & bits == bits {
-            return false;
-        } else if alone {
-            word.store(before | bits, Relaxed);
-        } else {
-            word.fetch_or(bits, Relaxed);
+        let (stage, mut new) = (self.stages[in_use.max(1) - 1].wait(), false);
+        for (word, bits) in [half_in(stage, hash, false), half_in(stage, hash, true)] {
+            let before = word.load(Relaxed);
+            new |= before & bits != bits;
+            if alone {
+                word.store(before | bits, Relaxed);
+            } else if before & bits != bits {
+                word.fetch_or(bits, Relaxed);
+            }
         }
-        (hash >> 30).is_multiple_of(SAMPLE as u64) && self.samples_left.0.fetch_sub(1, Acquire) == 1
+        (hash >> 30).is_multiple_of(SAMPLE as u64)
+            && new
+            && self.samples_left.0.fetch_sub(1, Acquire) == 1
     }
 
     /// Adds a stage, and returns its bytes. The memtable has taken `used` bytes of its `write_buffer`.
@@ -96,16 +100,15 @@ impl MemtableFilter {
         added * 8
     }
 
-    /// The words that [`may_hold`](Self::may_hold) will load.
-    #[inline(always)]
-    pub(crate) fn words_for(&self, hash: u64) -> impl Iterator<Item = &AtomicU64> {
-        self.stages().map(move |stage| word_in(stage, hash))
-    }
-
     #[inline(always)]
     pub(crate) fn may_hold(&self, hash: u64) -> bool {
-        let bits = bits_of(hash);
-        self.words_for(hash).any(|word| word.load(Relaxed) & bits == bits)
+        let is_set = |(word, bits): (&AtomicU64, u64)| word.load(Relaxed) & bits == bits;
+        for stage in self.stages() {
+            if is_set(half_in(stage, hash, false)) && is_set(half_in(stage, hash, true)) {
+                return true;
+            }
+        }
+        false
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

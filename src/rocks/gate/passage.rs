@@ -8,7 +8,9 @@ pub(crate) enum Passage {
     None,
     /// The gate has let it through, and must not ask or count again.
     Granted,
-    /// The same, and it reads tables even where their filters say no, so that it can prove one wrong.
+    /// The same, while the gate is switched off. No memtable's filter is trusted then.
+    Doubted,
+    /// Like that, and it reads tables even where their filters say no, so that it can prove one wrong.
     Audit,
 }
 

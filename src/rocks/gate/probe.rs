@@ -2,22 +2,37 @@
 
 use std::sync::Arc;
 
+use smallvec::{Array, SmallVec};
+
 use super::index::{Entry, Part, TableIndex};
 use super::protocol::Mirror;
 use super::version::Extractor;
 use crate::filter::hash::KeyHash;
-use crate::filter::kernel::{Lanes, prefetch};
+use crate::filter::kernel::Lanes;
+use crate::filter::layout::Spot;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::seek::Located;
 use crate::rocks::sys::Answer;
-use crate::rocks::tables::table::Event;
+use crate::rocks::tables::false_positives::FalsePositives;
+use crate::rocks::tables::table::{Event, Table};
 use crate::stats::counters::Stripe;
+
+/// A key that more tables cover costs an allocation.
+pub(super) const USUAL_PROBES: usize = 16;
 
 /// What a version has besides its memtables.
 pub(super) struct Tables {
     pub(super) index: Arc<TableIndex>,
     pub(super) order: Order,
     pub(super) extractor: Option<Extractor>,
+    pub(super) false_positives: Arc<FalsePositives>,
+}
+
+/// One table that a key must be sought in.
+pub(super) struct Probe<'m> {
+    spot: Spot,
+    entry: &'m Entry,
+    table: &'m Table,
 }
 
 pub(super) type FamilyMirror = Mirror<Tables>;
@@ -28,76 +43,78 @@ impl FamilyMirror {
         part.ranges.at(part.ranges.boundaries.locate(key, self.tables.order))
     }
 
-    /// Starts the loads that asking about the key will need, and returns the tables that cover it in
-    /// the index's first part.
+    /// Lists the tables that cover the key, and starts the loads that asking them will need.
     #[inline(always)]
-    pub(super) fn prepare(&self, key: &[u8], hash: KeyHash) -> &[u32] {
-        self.memtables
-            .iter()
-            .flat_map(|filter| filter.words_for(hash.0))
-            .for_each(|word| prefetch(word));
-        let Some(part) = self.tables.index.0.first() else { return &[] };
-        let tables = self.covering(part, key);
-        for &table in tables {
-            if let Some(prober) = &part.entry(table).prober {
-                prober.prefetch(hash);
+    pub(super) fn prepare<'m>(
+        &'m self,
+        (key, hash): (&[u8], KeyHash),
+        probes: &mut SmallVec<impl Array<Item = Probe<'m>>>,
+    ) {
+        for part in &self.tables.index.0 {
+            for &table in self.covering(part, key) {
+                let entry = part.entry(table);
+                let Some(table) = &entry.table else { continue };
+                let spot = match &entry.prober {
+                    // SAFETY: the entry keeps the prober's bytes alive.
+                    Some(prober) => unsafe { prober.locate(hash) },
+                    None => Spot::PASSING,
+                };
+                probes.push(Probe { spot, entry, table });
             }
         }
-        tables
     }
 
-    /// `Absent` if every filter says so, which is then counted for each table. Otherwise RocksDB will
+    /// `Absent` if every table's filter says so, which is then counted for each. Otherwise RocksDB will
     /// ask them again, and the table shim counts.
     ///
     /// # Safety
     /// The CPU must support `L`.
     #[inline(always)]
-    pub(super) unsafe fn ask_key<L: Lanes>(
+    pub(super) unsafe fn ask_tables<L: Lanes>(
         &self,
         (key, hash): (&[u8], KeyHash),
-        prepared: &[u32],
+        probes: &[Probe<'_>],
         stripe: Stripe,
     ) -> Answer {
-        if self.memtables_may_hold(hash.0) {
-            return Answer::Maybe;
-        }
-        let parts = &self.tables.index.0;
-        for (place, part) in parts.iter().enumerate() {
-            for &table in if place == 0 { prepared } else { self.covering(part, key) } {
-                let entry = part.entry(table);
-                let answer = match &entry.prober {
-                    // SAFETY: the entry keeps the prober's bytes alive; the caller vouches for `L`.
-                    Some(prober) => Answer::from_probe(unsafe { prober.contains_with::<L>(hash) }),
-                    None => self.ask_indirectly(entry, key, hash),
-                };
-                if answer != Answer::Absent {
-                    return answer;
+        for probe in probes {
+            // SAFETY: the entry keeps the spot's bytes alive, and the caller vouches for `L`.
+            if unsafe { probe.spot.passes::<L>() } {
+                match self.ask_further(probe, key, hash) {
+                    Answer::Absent => {}
+                    answer => return answer,
                 }
             }
         }
-        for (place, part) in parts.iter().enumerate() {
-            let tables = if place == 0 { prepared } else { self.covering(part, key) };
-            count(part, tables, stripe, Event::Skipped);
+        for probe in probes {
+            probe.table.count(stripe, Event::Skipped, 1);
         }
         Answer::Absent
     }
 
+    /// For a key that passed, or a table whose filter has no short cut.
     #[inline(never)]
-    fn ask_indirectly(&self, entry: &Entry, key: &[u8], hash: KeyHash) -> Answer {
-        let Tables { order, extractor, .. } = &self.tables;
+    fn ask_further(
+        &self,
+        &Probe { entry, table, .. }: &Probe<'_>,
+        key: &[u8],
+        hash: KeyHash,
+    ) -> Answer {
+        let Tables { order, extractor, false_positives, .. } = &self.tables;
         let by_prefix = || {
             let extractor = extractor.as_ref()?;
             let prefix = extractor.get().prefix_of(key)?;
             Some(self.ask_table_about_prefix(entry, Located { key, prefix }, extractor))
         };
-        match &entry.filter {
+        let answer = match &entry.filter {
+            _ if entry.prober.is_some() => Answer::Maybe,
             Some(filter) => match filter.ask_key(key, hash, || *order) {
                 Answer::Unknown => by_prefix().unwrap_or(Answer::Unknown),
                 answer => answer,
             },
-            None if entry.table.is_none() => Answer::Absent,
             None => Answer::Unknown,
-        }
+        };
+        let known = answer == Answer::Maybe && false_positives.has(table.sought(key, hash));
+        if known { Answer::Absent } else { answer }
     }
 
     fn ask_table_about_prefix(
@@ -112,7 +129,6 @@ impl FamilyMirror {
                 (extractor.get(), &extractor.name),
                 self.tables.order,
             ),
-            None if entry.table.is_none() => Answer::Absent,
             None => Answer::Unknown,
         }
     }
@@ -130,40 +146,28 @@ impl FamilyMirror {
             return Answer::Unknown;
         }
         let hash = KeyHash::of(sought.prefix);
-        self.prepare(sought.key, hash);
-        if self.memtables_may_hold(hash.0) {
+        let mut probes = SmallVec::<[_; USUAL_PROBES]>::new();
+        self.prepare((sought.key, hash), &mut probes);
+        let has_boundary = |part: &Part| {
+            part.ranges
+                .boundaries
+                .locate_prefix(sought, extractor.get(), self.tables.order)
+                .is_none()
+        };
+        if self.memtables_may_hold(hash.0) || self.tables.index.0.iter().any(has_boundary) {
             return Answer::Maybe;
         }
-        for part in &self.tables.index.0 {
-            let boundaries = &part.ranges.boundaries;
-            let Some(position) =
-                boundaries.locate_prefix(sought, extractor.get(), self.tables.order)
-            else {
-                return Answer::Maybe;
-            };
-            let mut answers = (part.ranges.at(position).iter())
-                .map(|&table| self.ask_table_about_prefix(part.entry(table), sought, extractor));
-            if let Some(answer) = answers.find(|&answer| answer != Answer::Absent) {
-                return answer;
-            }
+        let mut answers =
+            probes.iter().map(|it| self.ask_table_about_prefix(it.entry, sought, extractor));
+        if let Some(answer) = answers.find(|&answer| answer != Answer::Absent) {
+            return answer;
         }
-        for part in &self.tables.index.0 {
-            count(part, self.covering(part, sought.key), stripe, Event::SeekSkipped);
-        }
+        probes.iter().for_each(|probe| probe.table.count(stripe, Event::SeekSkipped, 1));
         Answer::Absent
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
         let memtables: usize = self.memtables.iter().map(|filter| filter.memory_bytes()).sum();
         memtables + self.tables.index.memory_bytes()
-    }
-}
-
-#[inline(always)]
-fn count(part: &Part, tables: &[u32], stripe: Stripe, event: Event) {
-    for &table in tables {
-        if let Some(table) = &part.entry(table).table {
-            table.count(stripe, event, 1);
-        }
     }
 }

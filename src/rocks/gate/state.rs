@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::passage::Passage;
 use super::probe::FamilyMirror;
 use super::publisher::{Publisher, Views};
 use super::tally::{Tallies, Tally};
@@ -38,6 +39,12 @@ impl Gate {
         self.enabled.store(enabled, Ordering::Relaxed);
     }
 
+    /// What a read carries that the gate lets through.
+    #[inline]
+    pub(super) fn passage(&self) -> Passage {
+        if self.enabled.load(Ordering::Relaxed) { Passage::Granted } else { Passage::Doubted }
+    }
+
     /// The column family's mirror, if it may answer now.
     #[inline(always)]
     pub(super) fn live_mirror<'v>(
@@ -69,9 +76,10 @@ impl Gate {
     /// This only looks: it takes no lock, and leaves a gate that is behind as it is.
     pub(crate) fn stats(&self) -> GateStats {
         let views = self.publisher.views.load();
+        let mirrors: usize = views.0.iter().map(|(_, mirror)| mirror.memory_bytes()).sum();
         GateStats {
             enabled: self.enabled.load(Ordering::Relaxed),
-            memory_bytes: views.0.iter().map(|(_, mirror)| mirror.memory_bytes() as u64).sum(),
+            memory_bytes: (mirrors + self.publisher.catalog.false_positives.memory_bytes()) as u64,
             ..self.tallies.stats()
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::filter::hash::KeyHash;
 use crate::rocks::gate::memtable::MemtableFilter;
+use crate::rocks::gate::passage::Passage;
 use crate::rocks::sys::{Bytes, SliceTransform, shield};
 
 /// Room for 500 keys, in as much memory as an empty memtable has anyway.
@@ -22,6 +23,12 @@ extern "C" fn skipstone_memtable_add(
     alone: bool,
 ) -> bool {
     filter.add(KeyHash::of(entry).0, alone)
+}
+
+/// Whether a lookup may leave the memtable unsearched.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_memtable_lacks(filter: &MemtableFilter, key: Bytes<'_>) -> bool {
+    Passage::current() == Passage::Granted && !filter.may_hold(KeyHash::of(key).0)
 }
 
 /// Returns the bytes that it grew by.

@@ -71,7 +71,7 @@ struct Auto {
 }
 
 impl Auto {
-    fn size_block(&mut self, average: f64, keys: usize) -> (Layout, f64) {
+    fn size_block(&mut self, average: f64, keys: usize) -> f64 {
         let grant = self.grant.get_or_insert_with(|| {
             let tree = self.catalog.tree(&self.family);
             tree.grant(average, self.job, keys as f64)
@@ -80,7 +80,7 @@ impl Auto {
         if matches!(self.job, Job::Flush) {
             self.catalog.note_flush(self.family.clone(), self.keys as f64);
         }
-        (grant.layout, grant.spend(keys))
+        grant.spend(keys)
     }
 }
 

@@ -25,6 +25,14 @@ pub(super) fn audited(answer: Answer) -> Answer {
     }
 }
 
+/// A filter's answer, unless it is a false positive that is known.
+#[inline]
+fn recalled(table: &TableHold, (key, hash): (Bytes<'_>, KeyHash), answer: Answer) -> Answer {
+    let known =
+        answer == Answer::Maybe && table.catalog.false_positives.has(table.sought(key.get(), hash));
+    audited(if known { Answer::Absent } else { answer })
+}
+
 #[repr(C)]
 struct TableSite<'a> {
     path: Bytes<'a>,
@@ -118,8 +126,9 @@ extern "C" fn skipstone_table_probe(
 ) -> Answer {
     shield(Answer::Unknown, || {
         let Some(filter) = &*table.filter.load() else { return Answer::Unknown };
-        let answer =
-            audited(filter.ask_key(key.get(), KeyHash::of(key.get()), || order_of(comparator)));
+        let hash = KeyHash::of(key);
+        let answer = filter.ask_key(key.get(), hash, || order_of(comparator));
+        let answer = recalled(table, (key, hash), answer);
         table.count(Stripe::current(), Event::Skipped, (answer == Answer::Absent).into());
         answer
     })
@@ -141,17 +150,18 @@ unsafe extern "C" fn skipstone_table_probe_each(
     };
     shield((), || {
         let Some(filter) = &*table.filter.load() else { return };
-        let mut passed = [true; BATCH];
-        if let (Some(block), Some(passed)) = (filter.sole_block(), passed.get_mut(..count)) {
-            block.may_contain_each(keys, passed);
-            answers
-                .iter_mut()
-                .zip(passed)
-                .for_each(|(answer, passed)| *answer = audited(Answer::from_probe(*passed)));
-        } else {
-            for (answer, key) in answers.iter_mut().zip(keys) {
-                *answer =
-                    audited(filter.ask_key(key.get(), KeyHash::of(key), || order_of(comparator)));
+        for (keys, answers) in keys.chunks(BATCH).zip(answers.chunks_mut(BATCH)) {
+            let (mut hashes, mut passed) = ([KeyHash::default(); BATCH], [true; BATCH]);
+            hashes.iter_mut().zip(keys).for_each(|(hash, key)| *hash = KeyHash::of(key));
+            let sole = filter.sole_block().inspect(|block| {
+                block.may_contain_each_hash(&hashes[..keys.len()], &mut passed[..keys.len()]);
+            });
+            for (place, &key) in keys.iter().enumerate() {
+                let answer = match sole {
+                    Some(_) => Answer::from_probe(passed[place]),
+                    None => filter.ask_key(key.get(), hashes[place], || order_of(comparator)),
+                };
+                answers[place] = recalled(table, (key, hashes[place]), answer);
             }
         }
         let skipped = answers.iter().filter(|&&answer| answer == Answer::Absent).count();
@@ -187,6 +197,20 @@ extern "C" fn skipstone_table_count_lookup(table: &TableHold, answer: Answer, fo
         (Answer::Absent | Answer::Audit, _) => Event::Skipped,
     };
     table.count(Stripe::current(), event, 1);
+}
+
+/// For a key that passed in vain. True if the shim should search the table for any version of it.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_table_suspects(table: &TableHold, key: Bytes<'_>) -> bool {
+    let sought = table.sought(key.get(), KeyHash::of(key));
+    shield(false, || table.catalog.false_positives.suspect(sought))
+}
+
+/// That search found none.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_table_lacks(table: &TableHold, key: Bytes<'_>) {
+    let sought = table.sought(key.get(), KeyHash::of(key));
+    shield((), || table.catalog.false_positives.remember(sought));
 }
 
 #[unsafe(no_mangle)]

@@ -1,20 +1,45 @@
-//! A sorted list of boundary keys, searched without following pointers.
+//! A sorted list of boundary keys, and the search for a key's place among them.
+//!
+//! In bytewise order it searches a trie. Each node skips what all of its keys share, however long, and
+//! tells them apart by their next seven bytes. So tenants, URLs and table ids cost a step, and no more.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::order::Order;
 use super::seek::Located;
+use crate::filter::word::word_at;
 use crate::rocks::sys::SliceTransform;
 
 #[derive(Clone, Default)]
 pub(crate) struct BoundaryKeys {
-    /// The bytes that every key starts with.
-    shared: Box<[u8]>,
-    /// The eight bytes of each key after those. In bytewise order they settle most searches.
+    /// The root comes first.
+    nodes: Box<[Node]>,
     heads: Box<[u64]>,
+    /// One for each head.
+    branches: Box<[Branch]>,
     keys: Box<[u8]>,
     ends: Box<[usize]>,
+}
+
+/// The bytes of a key that one head holds. Its last byte has their number, or one more if others follow.
+const HEAD_BYTES: usize = 7;
+
+#[derive(Clone)]
+struct Node {
+    /// The ranks of its keys, which agree up to `depth`.
+    keys: Range<u32>,
+    depth: usize,
+    /// Its keys' distinct heads, and then one that is greater than any.
+    heads: Range<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Branch {
+    /// The rank of the first key with this head.
+    rank: u32,
+    /// Zero unless several keys go on past the head.
+    child: u32,
 }
 
 /// Where a key falls among the boundaries.
@@ -29,18 +54,43 @@ pub(crate) struct Position {
 impl BoundaryKeys {
     /// `sorted` must be in the order that searches will use.
     pub(crate) fn new(sorted: &[&[u8]]) -> Self {
-        let first = sorted.first().copied().unwrap_or_default();
-        let shared_with_first =
-            |key: &&[u8]| key.iter().zip(first).take_while(|(a, b)| a == b).count();
-        let shared = sorted.iter().map(shared_with_first).min().unwrap_or(0);
+        let (mut nodes, mut heads, mut branches) = (Vec::new(), Vec::new(), Vec::new());
+        let node = |keys: Range<u32>, depth: usize| Node { keys, depth, heads: 0..0 };
+        nodes.extend((!sorted.is_empty()).then(|| node(0..sorted.len() as u32, 0)));
+        let mut next = 0;
+        while let Some(Node { keys, depth: known, .. }) = nodes.get(next).cloned() {
+            let members = &sorted[keys.start as usize..keys.end as usize];
+            let shared = |key: &&[u8]| {
+                std::iter::zip(&key[known..], &members[0][known..])
+                    .take_while(|(a, b)| a == b)
+                    .count()
+            };
+            let depth = known + members.iter().map(shared).min().unwrap_or(0);
+            let (first_head, mut rank) = (heads.len() as u32, keys.start);
+            for tied in members.chunk_by(|a, b| head(a, depth) == head(b, depth)) {
+                let (mut child, end) = (0, rank + tied.len() as u32);
+                if tied.len() > 1 && goes_on(head(tied[0], depth)) {
+                    child = nodes.len() as u32;
+                    nodes.push(node(rank..end, depth + HEAD_BYTES));
+                }
+                heads.push(head(tied[0], depth));
+                branches.push(Branch { rank, child });
+                rank = end;
+            }
+            heads.push(u64::MAX);
+            branches.push(Branch { rank, child: 0 });
+            nodes[next] = Node { keys, depth, heads: first_head..heads.len() as u32 };
+            next += 1;
+        }
         let mut end = 0;
         let ends = sorted.iter().map(|key| {
             end += key.len();
             end
         });
         Self {
-            shared: first[..shared].into(),
-            heads: sorted.iter().map(|key| head(&key[shared..])).collect(),
+            nodes: nodes.into(),
+            heads: heads.into(),
+            branches: branches.into(),
             ends: ends.collect(),
             keys: sorted.concat().into(),
         }
@@ -55,27 +105,43 @@ impl BoundaryKeys {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.shared.len() + self.keys.len() + size_of_val(&*self.heads) + size_of_val(&*self.ends)
+        let trie =
+            size_of_val(&*self.nodes) + size_of_val(&*self.heads) + size_of_val(&*self.branches);
+        trie + self.keys.len() + size_of_val(&*self.ends)
     }
 
     #[inline(always)]
     pub(crate) fn locate(&self, key: &[u8], order: Order) -> Position {
-        if !order.is_bytewise() {
+        let Some(mut node) = self.nodes.first().filter(|_| order.is_bytewise()) else {
             return self.search(0..self.len(), key, order);
-        }
-        let Some(rest) = key.strip_prefix(&*self.shared) else {
-            return Position {
-                rank: if key < &*self.shared { 0 } else { self.len() },
-                exact: false,
-            };
         };
-        let head = head(rest);
-        let rank = self.heads.partition_point(|&other| other < head);
-        if self.heads.get(rank) != Some(&head) {
-            return Position { rank, exact: false };
+        let mut known = 0;
+        loop {
+            if node.depth > known {
+                let first = self.get(node.keys.start as usize);
+                if !agree(key, first, known..node.depth) {
+                    let rank = if key < first { node.keys.start } else { node.keys.end };
+                    return Position { rank: rank as usize, exact: false };
+                }
+            }
+            let (start, head) = (node.heads.start as usize, head(key, node.depth));
+            let heads = &self.heads[start..node.heads.end as usize];
+            let place = heads.partition_point(|&other| other < head);
+            let Branch { rank, child } = self.branches[start + place];
+            let rank = rank as usize;
+            if heads[place] != head || !goes_on(head) {
+                return Position { rank, exact: heads[place] == head };
+            }
+            known = node.depth + HEAD_BYTES;
+            if child == 0 {
+                let ordering = self.get(rank)[known..].cmp(&key[known..]);
+                return Position {
+                    rank: rank + usize::from(ordering.is_lt()),
+                    exact: ordering.is_eq(),
+                };
+            }
+            node = &self.nodes[child as usize];
         }
-        let ties = self.heads[rank..].partition_point(|&other| other == head);
-        self.search(rank..rank + ties, key, order)
     }
 
     /// Where all the keys of a prefix lie, or `None` if they may lie on both sides of a boundary.
@@ -106,15 +172,25 @@ impl BoundaryKeys {
     }
 }
 
+/// Heads are in the order of their keys. `depth` must not be past the key's end.
 #[inline(always)]
-fn head(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(eight) => u64::from_be_bytes(*eight),
-        None => bytes
-            .iter()
-            .enumerate()
-            .fold(0, |head, (i, &byte)| head | u64::from(byte) << (56 - 8 * i)),
-    }
+fn head(key: &[u8], depth: usize) -> u64 {
+    word_at(key, depth) & !0xff | (key.len() - depth).min(HEAD_BYTES + 1) as u64
+}
+
+#[inline(always)]
+fn goes_on(head: u64) -> bool {
+    usize::from(head as u8) > HEAD_BYTES
+}
+
+/// Whether `key` has these bytes of `other`. They are too few to be worth a call.
+#[inline(always)]
+fn agree(key: &[u8], other: &[u8], bytes: Range<usize>) -> bool {
+    let same = |at: usize| {
+        let differences = word_at(key, at) ^ word_at(other, at);
+        differences >> (8 * (at + 8).saturating_sub(bytes.end)) == 0
+    };
+    key.len() >= bytes.end && bytes.clone().step_by(8).all(same)
 }
 
 #[cfg(test)]
@@ -128,11 +204,14 @@ mod tests {
             // Few symbols, so that keys are often prefixes of each other and heads often tie.
             let mut key = |prefix: &[u8]| {
                 let mut key = prefix.to_vec();
-                key.extend((0..rng.usize(0..14)).map(|_| [0, 0, 0, 0, 1, 255][rng.usize(0..6)]));
+                key.extend(
+                    (0..rng.usize(0..4 + round % 31))
+                        .map(|_| [1, 255, 0][rng.usize(0..6 + round % 17).min(2)]),
+                );
                 key
             };
             let prefix = [&b""[..], b"\x01", b"\0\0\0\0\0\0\0\0\0\x01"][round % 3];
-            let mut bounds: Vec<_> = (0..round % 20).map(|_| key(prefix)).collect();
+            let mut bounds: Vec<_> = (0..round % 50).map(|_| key(prefix)).collect();
             bounds.sort();
             let boundaries =
                 BoundaryKeys::new(&bounds.iter().map(Vec::as_slice).collect::<Vec<_>>());

@@ -21,9 +21,12 @@ constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFa
 constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
     kCreateEach(&DBImpl::CreateColumnFamilies);
 
-// RocksDB sends no event for the first two. It may return from the others before it has sent one.
+// RocksDB sends no event for the first two, nor for an ingest that fails, though that makes a new
+// version too. It may return from a flush before it has sent one.
 constexpr Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
 constexpr Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
+constexpr Virtual<Status(const std::vector<IngestExternalFileArg>&)> kIngest(
+    &DBImpl::IngestExternalFiles);
 constexpr Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
 constexpr Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
 
@@ -113,6 +116,7 @@ void sk_layer_cover(Layer* layer, const ColumnFamilyHandle* handle) noexcept {
   kCreateEach.Override(table, CreateEach);
   kSetOptions.Override(table, ThenCatchUp<kSetOptions>);
   kFollowPrimary.Override(table, ThenCatchUp<kFollowPrimary>);
+  kIngest.Override(table, ThenCatchUp<kIngest>);
   kFlushOne.Override(table, ThenCatchUp<kFlushOne>);
   kFlushEach.Override(table, ThenCatchUp<kFlushEach>);
   table.GiveTo(db);

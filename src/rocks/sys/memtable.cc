@@ -72,7 +72,7 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
   }
   void MarkFlushed() override { inner_->MarkFlushed(); }
   void Get(const LookupKey& key, void* state, bool (*visit)(void*, const char*)) override {
-    inner_->Get(key, state, visit);
+    if (!skipstone_memtable_lacks(filter_, BytesOf(key.user_key()))) inner_->Get(key, state, visit);
   }
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
     return inner_->ApproximateNumEntries(start, end);

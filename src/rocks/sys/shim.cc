@@ -181,7 +181,7 @@ class Shim final : public ForwardingReader<Shim> {
     }
     const LookupScope scope(&lookup, 1);
     Status status = inner_->Get(options, key, context, extractor, skip_filters);
-    skipstone_table_count_lookup(table_.get(), lookup.answer, lookup.Outcome(status));
+    Conclude(lookup, status, ExtractUserKey(key), options);
     return status;
   }
 
@@ -212,10 +212,7 @@ class Shim final : public ForwardingReader<Shim> {
     const LookupScope scope(lookups.data(), passed);
     inner_->MultiGet(options, &range, extractor, skip_filters);
     const Lookup* lookup = lookups.data();
-    for (const auto& key : range) {
-      skipstone_table_count_lookup(table_.get(), lookup->answer, lookup->Outcome(*key.s));
-      ++lookup;
-    }
+    for (const auto& key : range) Conclude(*lookup++, *key.s, key.ukey_with_ts, options);
   }
 
   // Having this unsupported makes RocksDB leave the filtering to MultiGet, where it is counted.
@@ -264,6 +261,31 @@ class Shim final : public ForwardingReader<Shim> {
   void MarkObsolete(uint32_t aggressiveness) override { inner_->MarkObsolete(aggressiveness); }
 
  private:
+  void Conclude(const Lookup& lookup, const Status& status, const Slice& key,
+                const ReadOptions& options) const {
+    const Found found = lookup.Outcome(status);
+    skipstone_table_count_lookup(table_.get(), lookup.answer, found);
+    if (lookup.answer == Answer::Maybe && found == Found::No && order_->timestamp_size() == 0 &&
+        skipstone_table_suspects(table_.get(), BytesOf(key)) && LacksEveryVersion(key, options)) {
+      skipstone_table_lacks(table_.get(), BytesOf(key));
+    }
+  }
+
+  // The lookup itself proves nothing: its snapshot or its transaction may have hidden the key.
+  bool LacksEveryVersion(const Slice& key, const ReadOptions& users) const {
+    ReadOptions options(users.io_activity);
+    options.total_order_seek = true;
+    options.read_tier = users.read_tier;
+    options.fill_cache = false;
+    options.deadline = users.deadline;
+    options.io_timeout = users.io_timeout;
+    options.rate_limiter_priority = users.rate_limiter_priority;
+    const std::unique_ptr<InternalIterator> entry(inner_->NewIterator(
+        options, nullptr, nullptr, /*skip_filters=*/true, TableReaderCaller::kUserGet));
+    entry->Seek(InternalKey(key, kMaxSequenceNumber, kValueTypeForSeek).Encode());
+    return entry->status().ok() && !(entry->Valid() && order_->Equal(entry->user_key(), key));
+  }
+
   // Also keeps RocksDB's own filter statistics as its own filter would.
   bool RulesOut(Answer answer) const {
     if (answer == Answer::Maybe) PERF_COUNTER_ADD(bloom_sst_hit_count, 1);

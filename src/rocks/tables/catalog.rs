@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use super::bell;
 use super::books::Books;
 pub(crate) use super::books::{FamilyId, Label};
+use super::false_positives::FalsePositives;
 use super::table::{Table, TableKey};
 use super::warnings::{Topic, Warnings};
 use crate::budget::tree::Tree;
@@ -43,15 +44,25 @@ pub(crate) struct Catalog {
     /// Whether a database has opened with these options for writing.
     pub(crate) writable: AtomicBool,
     pub(crate) warnings: Warnings,
+    pub(crate) false_positives: Arc<FalsePositives>,
     process: u32,
     books: Mutex<Books>,
 }
 
 impl Catalog {
     pub(crate) fn new(config: &Config, gated: bool) -> Arc<Self> {
-        let (tables_reopen, writable, warnings, books) = Default::default();
+        let (tables_reopen, writable, warnings, false_positives, books) = Default::default();
         let (config, process) = (config.clone(), std::process::id());
-        Arc::new(Self { config, gated, tables_reopen, writable, warnings, process, books })
+        Arc::new(Self {
+            config,
+            gated,
+            tables_reopen,
+            writable,
+            warnings,
+            false_positives,
+            process,
+            books,
+        })
     }
 
     /// Whether this process is a forked child of the one that made the catalog.

@@ -6,6 +6,7 @@ pub(crate) mod bell;
 mod books;
 mod cache_charge;
 pub(crate) mod catalog;
+pub(crate) mod false_positives;
 pub(crate) mod loading;
 mod misuse;
 mod reservation;

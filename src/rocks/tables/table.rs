@@ -7,10 +7,12 @@ use std::sync::{Arc, Mutex};
 use arc_swap::ArcSwapOption;
 
 use super::access::FileAccess;
+use super::false_positives::Sought;
 use super::reservation::MemoryReservation;
 use crate::budget::fit::Size;
 use crate::budget::limit::MemoryLimit;
 use crate::budget::tree::Held;
+use crate::filter::hash::KeyHash;
 use crate::rocks::sst::file::{OpenTableFile, TableFile, TableSource};
 use crate::rocks::sst::files::{Files, Stamp};
 use crate::rocks::sst::filter::TableFilter;
@@ -237,6 +239,11 @@ impl Table {
                 }
             }
         }
+    }
+
+    #[inline]
+    pub(crate) fn sought<'a>(&self, key: &'a [u8], hash: KeyHash) -> Sought<'a> {
+        Sought { table: self.key.serial, key, hash: hash.0 }
     }
 
     #[inline]

@@ -60,6 +60,7 @@ impl Assessment {
     ) -> Option<(&'static str, Wanted)> {
         let (layout, bits_per_key) = config.sizing_at(Some(level))?;
         // What `auto` gave a table depends on when it was written, so hold it only to the average.
+        // At level 0 it will soon be rewritten, and a Bloom filter's rate will do.
         let auto = config.policy == Policy::Auto;
         let least = Wanted {
             layout: if auto && level == 0 { Layout::Bloom } else { layout },
@@ -68,7 +69,7 @@ impl Assessment {
         let weak = self.rate > CLEARLY_WEAKER * least.rate();
         let reason = self.fault.or(weak.then_some("its filter is weaker than the setting"))?;
         let bits =
-            if auto { tree.settled(bits_per_key, level, self.keys as f64).1 } else { bits_per_key };
+            if auto { tree.settled(bits_per_key, level, self.keys as f64) } else { bits_per_key };
         Some((reason, Wanted { layout, bits_per_key: bits.min(layout.max_bits_per_key()) }))
     }
 }
