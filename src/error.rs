@@ -92,6 +92,14 @@ pub enum Error {
         reason: String,
     },
 
+    /// A range filter cannot be made of the keys that it was given.
+    #[error("cannot make a range filter: {reason}")]
+    #[non_exhaustive]
+    Ranges {
+        /// Why not.
+        reason: &'static str,
+    },
+
     /// Two filters do not put a key's bits in the same places.
     #[error(
         "cannot combine filters of different shapes. Make both with the same expected keys and rate"
@@ -152,6 +160,7 @@ impl Error {
             | Self::Comparator { .. }
             | Self::Size { .. }
             | Self::Shapes
+            | Self::Ranges { .. }
             | Self::TooLittleMemory { .. } => ErrorKind::InvalidArgument,
         }
     }

@@ -3,7 +3,7 @@
 //! It has three layers, and one law: never answer "absent" for a key that exists.
 //!
 //! - [`Filter`] and [`FilterBuilder`] are the checksummed filter itself. They are pure Rust, and
-//!   all that remains with no default features.
+//!   all that remains with no default features. [`RangeFilter`] does the same for ranges of keys.
 //! - `install` puts one in every table that RocksDB writes, and asks it before the disk.
 //! - `Db` does that too, and asks the filters before RocksDB searches anything.
 //!
@@ -57,6 +57,7 @@ pub use filter::kernel::Kernel;
 pub use filter::layout::Layout;
 pub use format::builder::FilterBuilder;
 pub use format::filter::Filter;
+pub use format::ranges::{RangeFilter, RangeFilterBuilder};
 pub use format::trailer::FormatError;
 #[cfg(feature = "keys")]
 pub use keys::{KeyJob, SetOperation, source::KeySource};

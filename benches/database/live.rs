@@ -36,7 +36,7 @@ pub fn lookups(workload: Workload, contenders: &[Contender]) {
 pub fn other_keys() {
     for shape in [Shape::Urls, Shape::Tenants, Shape::Integers] {
         println!("\n{shape:?}");
-        lookups(Workload { shape, ..STANDARD }, &[tuned(), gate("auto:10")]);
+        lookups(Workload { shape, keys: 2_000_000, ..STANDARD }, &[tuned(), gate("auto:10")]);
     }
 }
 

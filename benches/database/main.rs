@@ -10,7 +10,12 @@ mod lookups;
 mod memory;
 mod paths;
 mod plot;
+#[path = "../timing/ranges.rs"]
+mod ranges;
 mod scale;
+mod scans;
+#[path = "../timing/shapes.rs"]
+#[expect(dead_code, reason = "one shape is only for filters alone")]
 mod shapes;
 mod store;
 #[path = "../timing/mod.rs"]
@@ -49,11 +54,17 @@ fn main() {
     section("shapes", true, &live::other_keys);
     section("mixes", true, &live::mixes);
     section("repeats", true, &live::repeated_false_positives);
+    section("scans", true, &scans::all_shapes);
     section("puts", true, &writing::puts);
     section("dedup", true, &writing::deduplication);
     section("waste", true, &writing::waste_by_chance);
     section("writes", true, &|| {
-        writing::loading(&[stock(), shim.clone(), gate("bloom:10"), gate("auto:10")])
+        writing::loading(&[
+            stock(),
+            gate("auto:10"),
+            gate("auto:10+stock"),
+            gate("auto:10+ranges:16"),
+        ])
     });
     section("reads", true, &|| {
         lookups::speed(STANDARD, &all, 200_000);

@@ -106,7 +106,7 @@ impl Contender {
     }
 
     /// Contenders that write the same tables share a folder, which lasts from run to run.
-    fn folder(&self, workload: Workload) -> PathBuf {
+    pub fn folder(&self, workload: Workload) -> PathBuf {
         let filter = match &self.filtering {
             Filtering::None => "none".to_owned(),
             Filtering::Bloom(bits) => format!("stock:{bits}"),
@@ -183,14 +183,7 @@ impl Contender {
             load(workload, std::slice::from_ref(self), put_in_bulk);
         }
         let copy = tempfile::tempdir_in(scratch_root()).unwrap();
-        for entry in fs::read_dir(base).unwrap().map(Result::unwrap) {
-            let (from, to) = (entry.path(), copy.path().join(entry.file_name()));
-            if from.extension().is_some_and(|extension| extension == "sst") {
-                fs::hard_link(from, to).unwrap();
-            } else {
-                fs::copy(from, to).unwrap();
-            }
-        }
+        copy_folder(&base, copy.path());
         copy
     }
 
@@ -212,6 +205,20 @@ impl Contender {
         let store = self.open_at(options, copy.path());
         let pinned = if self.direct_io { Vec::new() } else { pin_tables(copy.path()) };
         Store { _folder: Some(copy), _pinned: pinned, ..store }
+    }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy_folder(&from, &to);
+        } else if from.extension().is_some_and(|extension| extension == "sst") {
+            fs::hard_link(from, to).unwrap();
+        } else {
+            fs::copy(from, to).unwrap();
+        }
     }
 }
 

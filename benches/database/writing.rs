@@ -10,7 +10,7 @@ use crate::store::{
 use crate::timing::{Rounds, interleave, time};
 
 /// Compaction falls in few turns, so those are averaged in runs before they are compared.
-fn in_runs(all: &[Rounds], turns: usize) -> Vec<Rounds> {
+pub fn in_runs(all: &[Rounds], turns: usize) -> Vec<Rounds> {
     let mean = |turns: &[f64]| turns.iter().sum::<f64>() / turns.len() as f64;
     all.iter().map(|rounds| Rounds(rounds.0.chunks(turns).map(mean).collect())).collect()
 }
@@ -105,17 +105,22 @@ pub fn waste_by_chance() {
         let total = store.stats().unwrap().total;
         let bits = total.filter_bytes as f64 * 8.0 / keys.len() as f64;
         print!("{} runs, {bits:.2} bits, {} wasted; ", store.shape().1, total.false_positives);
-        total.false_positives as f64
+        total
     };
-    let mut ratios = Vec::from_iter((0..20).map(|_| {
-        let both = |stores: &[Store]| waste(&stores[0]) / waste(&stores[1]);
-        let ratio = with_empty(workload, &[gate("bloom:10"), gate("auto:10")], both);
-        println!("{ratio:.1}");
-        ratio
+    // The trees of two loads differ by chance, so Bloom's rate is also applied to the tree that `auto` left.
+    let ratios = Vec::from_iter((0..20).map(|_| {
+        let both = |stores: &[Store]| [waste(&stores[0]), waste(&stores[1])];
+        let [bloom, auto] = with_empty(workload, &[gate("bloom:10"), gate("auto:10")], both);
+        println!();
+        let wasted = bloom.false_positives as f64 / auto.false_positives as f64;
+        [bloom.fp_rate().unwrap() / auto.fp_rate().unwrap(), wasted]
     }));
-    ratios.sort_by(f64::total_cmp);
-    println!(
-        "times fewer wasted reads: {:.1} at worst, {:.1} in the median",
-        ratios[0], ratios[10]
-    );
+    for (place, title) in ["in the same tree", "load against load"].into_iter().enumerate() {
+        let mut ratios = Vec::from_iter(ratios.iter().map(|both| both[place]));
+        ratios.sort_by(f64::total_cmp);
+        println!(
+            "times fewer wasted reads, {title}: {:.1} at worst, {:.1} in the median",
+            ratios[0], ratios[10]
+        );
+    }
 }

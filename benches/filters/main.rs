@@ -1,6 +1,12 @@
-//! Filters alone, beside their peers. Sections: `bloom`, `compact`, `standalone`, `size`, `memory` and `rates`.
+//! Filters alone, beside their peers. Sections: `bloom`, `compact`, `standalone`, `ranges`, `size`, `memory` and `rates`.
 
 mod peers;
+mod range_filters;
+#[path = "../timing/ranges.rs"]
+mod ranges;
+#[path = "../timing/shapes.rs"]
+#[expect(dead_code, reason = "some shapes are only for databases")]
+mod shapes;
 #[path = "../timing/mod.rs"]
 mod timing;
 
@@ -25,6 +31,9 @@ fn main() {
             speed(&peers, 1_000_000, 21);
             speed(&peers, 30_000_000, 5);
         }
+    }
+    if wanted("ranges", true) {
+        range_filters::beside_grafite();
     }
     if wanted("size", true) {
         size();

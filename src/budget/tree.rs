@@ -86,15 +86,25 @@ impl Tree {
             self.levels.range(levels).map(|(_, held)| held.keys).sum()
         };
         let deepest = self.levels.last_key_value().map_or(0, |(&level, _)| level);
+        let pool_for = |keys: f64| 2.0 * SWING * average * keys;
+        let taken_from = |first: u32| -> f64 {
+            let levels = self.levels.range(first..);
+            levels.map(|(_, held)| (held.bits - held.keys * floor).max(0.0)).sum()
+        };
         let (level, run_keys, arriving) = match job {
             Job::Flush => (0, keys.max(self.flush_keys), keys),
             // At most, the output takes in everything down to its own level.
             Job::CompactionTo(level) if level < deepest.max(1) => {
                 (level, keys_in(..=level).max(keys), 0.0)
             }
-            _ => return Grant { floor, premium: 0.0, spare: 0.0 },
+            // The last run gets as much of the average as the middle ones have no use for.
+            _ => {
+                let all = keys_in(..=deepest).max(keys).max(1.0);
+                let middle = taken_from(1) - taken_from(deepest.max(1));
+                let unused = (pool_for(all) / 2.0 - middle).max(0.0);
+                return Grant { floor: floor + unused / all, premium: 0.0, spare: 0.0 };
+            }
         };
-        let pool_for = |keys: f64| 2.0 * SWING * average * keys;
         let pool = pool_for(keys_in(..=deepest) + arriving);
 
         let mut runs = vec![run_keys];
@@ -108,10 +118,6 @@ impl Tree {
             .filter(|&(&other, _)| other > 0 && other < deepest && other != level);
         runs.extend(middle.map(|(_, held)| held.keys));
 
-        let taken_from = |first: u32| -> f64 {
-            let levels = self.levels.range(first..);
-            levels.map(|(_, held)| (held.bits - held.keys * floor).max(0.0)).sum()
-        };
         let (spare, sharing) = match job {
             // While compaction lags, level 0 may borrow as much again. Its tables will not last.
             Job::Flush => {
@@ -124,15 +130,23 @@ impl Tree {
             _ => (pool * (1.0 - KEPT_FOR_FLUSHES) - taken_from(level + 1), run_keys),
         };
         let spare = spare.max(0.0);
-        let premium = premiums(floor, pool, &runs)[0].min(spare / sharing.max(1.0));
+        // Each bit halves the rate. Past this, the run's waste is lost beside the last run's.
+        let useful = 1.0 + ((keys_in(..=deepest) + arriving) / run_keys.max(1.0)).max(1.0).log2();
+        let premium = premiums(floor, pool, &runs)[0].min(useful).min(spare / sharing.max(1.0));
         Grant { floor, premium, spare }
     }
 
     /// The bits a key of a table at `level`, had the whole tree been written this way.
     pub(crate) fn settled(&self, average: f64, level: u32, keys: f64) -> f64 {
         let unspent = self.levels.iter().map(|(&level, held)| (level, Held { bits: 0.0, ..*held }));
-        let fresh = Self { levels: unspent.collect(), flush_keys: self.flush_keys };
+        let mut fresh = Self { levels: unspent.collect(), flush_keys: self.flush_keys };
         let job = if level == 0 { Job::Flush } else { Job::CompactionTo(level) };
+        let deepest = self.levels.last_key_value().map_or(0, |(&level, _)| level);
+        // What the last run gets depends on what the middle ones took.
+        for (&middle, held) in self.levels.range(1..deepest.max(1)).filter(|_| level >= deepest) {
+            let bits = held.keys * self.settled(average, middle, held.keys);
+            fresh.levels.insert(middle, Held { bits, ..*held });
+        }
         let grant = fresh.grant(average, job, keys);
         grant.floor + grant.premium
     }

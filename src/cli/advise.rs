@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::output::{Output, complain};
 use super::target::Scope;
-use crate::inspect::advice::{Alternative, advise};
+use crate::inspect::advice::{Alternative, RangeAdvice, advise};
 use crate::inspect::model::Report;
 use crate::inspect::target::InspectTarget;
 use crate::text::{significant, size};
@@ -64,6 +64,14 @@ impl Advise {
                 "  let config = config.memory_limit(&skipstone::MemoryLimit::new({bytes}));"
             ))?;
         }
-        out.line(format_args!("It reaches new tables. For the existing ones, run `skipstone backfill --filter {setting}`."))
+        out.line(format_args!("It reaches new tables. For the existing ones, run `skipstone backfill --filter {setting}`."))?;
+        let RangeAdvice { setting, filter_bytes, .. } = &advice.ranges;
+        if *filter_bytes == 0 {
+            return Ok(());
+        }
+        let bytes = size(*filter_bytes);
+        out.line(format_args!(
+            "If bounded scans often find nothing, use {setting}, which takes up to {bytes} more."
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! Keys from the command line and from a file.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -39,14 +39,7 @@ impl AskedKeys {
     pub(super) fn for_each(&self, mut visit: impl FnMut(&[u8], bool) -> Result<()>) -> Result<()> {
         let mut file = self.file.as_ref().map(|path| KeyFile::open(path, self.hex)).transpose()?;
         for key in &self.named {
-            visit(
-                &if self.hex {
-                    from_hex(key.as_bytes()).map_err(BadKey)?
-                } else {
-                    key.as_bytes().to_vec()
-                },
-                true,
-            )?;
+            visit(&self.decode(key)?, true)?;
         }
         let Some(file) = &mut file else { return Ok(()) };
         while let Some((key, _)) = file.next_entry()? {
@@ -57,6 +50,14 @@ impl AskedKeys {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn decode(&self, key: &OsStr) -> Result<Vec<u8>, BadKey> {
+        if self.hex {
+            from_hex(key.as_bytes()).map_err(BadKey)
+        } else {
+            Ok(key.as_bytes().to_vec())
+        }
     }
 
     /// A key in the form that it was given in.

@@ -67,6 +67,11 @@ fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
     row("format_version", table.format_version.map(|version| version.to_string()))?;
     row("entries", Some(count(table.entries)))?;
     row("filter", Some(kind(table)))?;
+    let ranges = table.range_filter.as_ref();
+    row(
+        "range filter",
+        ranges.map(|it| format!("{}, {:.2} bits a key", size(it.bytes), it.bits_per_key)),
+    )?;
     let Some(filter) = &table.filter else { return Ok(()) };
     row("version", filter.version.map(|version| version.to_string()))?;
     row("holds", Some(holds(filter).to_owned()))?;
@@ -84,7 +89,10 @@ fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
 
 fn kind(table: &TableReport) -> String {
     let in_sidecar = table.filter.as_ref().is_some_and(|filter| filter.source == Source::Sidecar);
-    format!("{}{}", table.kind(), if in_sidecar { " (sidecar)" } else { "" })
+    let with_ranges = table.range_filter.is_some() && table.kind() != "ranges";
+    let [place, ranges] = [(in_sidecar, " (sidecar)"), (with_ranges, " + ranges")]
+        .map(|(so, it)| if so { it } else { "" });
+    format!("{}{place}{ranges}", table.kind())
 }
 
 fn holds(filter: &FilterReport) -> &'static str {
@@ -164,5 +172,13 @@ fn print_levels(out: &mut Output, report: &Report) -> Result<()> {
         "\nFilter memory is {}. An absent key wastes {} reads on average.",
         size(report.filter_bytes),
         significant(report.wasted_reads_per_absent_key)
-    ))
+    ))?;
+    match report.tables.iter().filter(|table| table.range_filter.is_some()).count() {
+        0 => Ok(()),
+        tables => out.line(format_args!(
+            "Range filters take {} more, in {tables} of {} tables.",
+            size(report.range_filter_bytes),
+            report.tables.len()
+        )),
+    }
 }

@@ -1,6 +1,7 @@
 //! `skipstone probe`.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use super::asked_keys::{AskedKeys, BadKey};
 use super::funnel::Funnel;
 use super::output::{Output, complain};
 use super::target::Target;
-use crate::inspect::probe::{Question, Reply, probe};
+use crate::inspect::probe::{Extent, Question, Reply, probe};
 use crate::inspect::target::InspectTarget;
 use crate::text::{count, escaped, shown};
 
@@ -20,6 +21,7 @@ const BATCH_BYTES: usize = 32 << 20;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skipstone probe seen.db https://example.org/
+  skipstone probe seen.db --prefix https://example.org/
   skipstone probe seen.db --hex 0x6b6579
   skipstone probe seen.db --keys candidates.txt --json")]
 pub(super) struct Probe {
@@ -28,6 +30,14 @@ pub(super) struct Probe {
 
     #[command(flatten)]
     keys: AskedKeys,
+
+    /// Ask the range filters whether any key starts with each KEY
+    #[arg(long, conflicts_with = "guava")]
+    prefix: bool,
+
+    /// Ask the range filters whether any key is at least KEY and less than END
+    #[arg(long, value_name = "END", conflicts_with_all = ["guava", "prefix"])]
+    until: Option<OsString>,
 
     /// What the keys are to Guava
     #[arg(long, requires = "guava", default_value = "string")]
@@ -46,6 +56,11 @@ impl Probe {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let target = self.target.open()?;
         let (mut totals, mut batch, mut bytes) = (Totals::default(), Vec::new(), 0);
+        let extent = match &self.until {
+            Some(end) => Extent::Until(self.keys.decode(end)?),
+            None if self.prefix => Extent::Prefix,
+            None => Extent::Key,
+        };
         self.keys.for_each(|key, in_detail| {
             if bytes >= BATCH_BYTES {
                 self.ask(&target, &std::mem::take(&mut batch), &mut totals, out)?;
@@ -54,7 +69,7 @@ impl Probe {
             bytes += key.len() + size_of::<(Question, Reply)>();
             let label = in_detail.then(|| self.keys.show(key));
             let key = self.funnel.encode(key).map_err(BadKey)?.into_owned();
-            batch.push(Question { key, label });
+            batch.push(Question { key, extent: extent.clone(), label });
             Ok(())
         })?;
         self.ask(&target, &batch, &mut totals, out)?;

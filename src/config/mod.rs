@@ -35,6 +35,8 @@ pub(crate) enum Policy {
 /// | `none` | no filter |
 /// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
 /// | `auto:10;utxo=compact:16` | the first, except [in the column family](Self::column_family) `utxo` |
+/// | `auto:10+ranges:16` | the same, and a range filter of about 16 bits a key beside it; from 4 to 64 |
+/// | `auto:10+stock` | RocksDB's own Bloom filter, with ours beside it, so that going back is never slow |
 /// | `auto:10+bytewise` | the same as `auto:10`, [whatever the comparator](Self::assume_bytewise_equality) |
 /// | `auto:10+audit:1000+memory:64MiB+backfill:8MiB` | the same, with an [audit](Self::audit), a memory limit and backfill |
 ///
@@ -47,6 +49,9 @@ pub(crate) enum Policy {
 pub struct Config {
     pub(crate) policy: Policy,
     bits_per_key: f64,
+    pub(crate) range_bits: Option<f64>,
+    /// Whether tables keep the engine's own filter, and ours goes beside them.
+    pub(crate) keeps_stock: bool,
     pub(crate) bytewise_equality: bool,
     /// None of these has any in turn.
     pub(crate) families: BTreeMap<String, Self>,
@@ -64,6 +69,8 @@ impl Default for Config {
         Self {
             policy: Policy::Auto,
             bits_per_key: 10.0,
+            range_bits: None,
+            keeps_stock: false,
             bytewise_equality: false,
             families: BTreeMap::new(),
             audit_one_in: 0,
@@ -102,7 +109,7 @@ impl Config {
         format!("stock:{bits_per_key}").parse()
     }
 
-    /// Gives the column family `name` the layout, the bits and the comparator promise of `config`, in
+    /// Gives the column family `name` the filters and the comparator promise of `config`, in
     /// place of these. It may be created later. The audit, the memory limit and backfill stay the
     /// database's.
     ///
@@ -113,8 +120,15 @@ impl Config {
     /// ```
     #[must_use]
     pub fn column_family(mut self, name: impl Into<String>, config: Self) -> Self {
-        let Self { policy, bits_per_key, bytewise_equality, .. } = config;
-        let own = Self { policy, bits_per_key, bytewise_equality, ..Self::default() };
+        let Self { policy, bits_per_key, range_bits, keeps_stock, bytewise_equality, .. } = config;
+        let own = Self {
+            policy,
+            bits_per_key,
+            range_bits,
+            keeps_stock,
+            bytewise_equality,
+            ..Self::default()
+        };
         self.families.insert(name.into(), own);
         self
     }
@@ -156,16 +170,16 @@ impl Config {
         self.bits_per_key
     }
 
-    /// What holds the layout, the bits and the comparator promise for a column family.
+    /// What holds the filters and the comparator promise for a column family.
     #[cfg(feature = "_adapter")]
     pub(crate) fn of(&self, family: &str) -> &Self {
         self.families.get(family).unwrap_or(self)
     }
 
-    /// The comparator promise of each column family that has one, and of the rest.
+    /// The setting of each column family that has one, and of the rest.
     #[cfg(feature = "_adapter")]
-    pub(crate) fn promises(&self) -> impl Iterator<Item = bool> {
-        self.families.values().chain([self]).map(|config| config.bytewise_equality)
+    pub(crate) fn each(&self) -> impl Iterator<Item = &Self> {
+        self.families.values().chain([self])
     }
 
     /// A warning for each column family that has a setting here, but does not exist.

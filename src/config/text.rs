@@ -6,6 +6,7 @@ use std::str::FromStr;
 use super::{Config, Policy, deepest};
 use crate::error::Error;
 use crate::filter::layout::Layout;
+use crate::filter::range::BITS_PER_KEY;
 
 const BYTEWISE: &str = "bytewise";
 
@@ -55,6 +56,19 @@ fn parse_family(setting: &str, first: bool) -> Result<Config, String> {
     };
     match word.split_once(':') {
         None if word == BYTEWISE => Ok(config.assume_bytewise_equality(true)),
+        None if word == "stock" && config.policy == Policy::Stock => {
+            Err("+stock goes with one of Skipstone's own filters, as in auto:10+stock".to_owned())
+        }
+        None if word == "stock" => Ok(Config { keeps_stock: true, ..config }),
+        Some(("ranges", bits)) => match bits.trim().parse() {
+            Ok(bits) if BITS_PER_KEY.contains(&bits) => {
+                Ok(Config { range_bits: Some(bits), ..config })
+            }
+            _ => {
+                let (least, most) = BITS_PER_KEY.into_inner();
+                Err(format!("+ranges takes bits a key, from {least} to {most}"))
+            }
+        },
         Some((name @ ("audit" | "memory" | "backfill"), _)) if !first => {
             Err(format!("+{name} is for the whole database, and goes before any column family"))
         }
@@ -70,7 +84,7 @@ fn parse_family(setting: &str, first: bool) -> Result<Config, String> {
         #[cfg(feature = "_adapter")]
         Some(("backfill", rate)) => Ok(config.backfill(size(rate)?)),
         _ => Err(format!(
-            "there is no +{word}, only +{BYTEWISE}, +audit:N, +memory:SIZE and +backfill:SIZE"
+            "there is no +{word}, only +ranges:N, +stock, +{BYTEWISE}, +audit:N, +memory:SIZE and +backfill:SIZE"
         )),
     }
 }
@@ -139,6 +153,10 @@ impl fmt::Display for Config {
             Policy::Uniform(layout) => write!(f, "{layout}:{}", self.bits_per_key),
             Policy::Stock => write!(f, "stock:{}", self.bits_per_key),
         }?;
+        self.range_bits.iter().try_for_each(|bits| write!(f, "+ranges:{bits}"))?;
+        if self.keeps_stock {
+            f.write_str("+stock")?;
+        }
         if self.bytewise_equality {
             write!(f, "+{BYTEWISE}")?;
         }

@@ -53,6 +53,13 @@ pub(crate) enum Block<'a> {
 }
 
 impl Block<'_> {
+    pub(crate) fn into_owned(self) -> AlignedBytes {
+        match self {
+            Self::Borrowed(bytes) => AlignedBytes::copy_of(bytes),
+            Self::Owned(bytes) => bytes,
+        }
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         match self {
             Self::Borrowed(bytes) => bytes,

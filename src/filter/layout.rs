@@ -193,6 +193,14 @@ impl Prober {
         Self { payload: copy.as_ptr(), ..self }
     }
 
+    /// Makes a later [`locate`](Self::locate) quicker.
+    #[inline(always)]
+    pub(crate) fn foresee(&self, hash: KeyHash) {
+        if let Locator::Compact(compact) = &self.locator {
+            compact.foresee(self.payload, hash);
+        }
+    }
+
     /// # Safety
     /// The bytes must be alive.
     #[inline(always)]
@@ -258,12 +266,16 @@ impl<T, H: Fn(&T) -> KeyHash> Work for ProbeEach<'_, T, H> {
 
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) {
-        let mut spots = [Spot::PASSING; BATCH];
+        let (mut hashes, mut spots) = ([KeyHash::default(); BATCH], [Spot::PASSING; BATCH]);
         for (items, answers) in self.items.chunks(BATCH).zip(self.answers.chunks_mut(BATCH)) {
+            for (item, hash) in items.iter().zip(&mut hashes) {
+                *hash = (self.hash)(item);
+                self.prober.foresee(*hash);
+            }
             // SAFETY: the callers of `contains_each` and of `run` vouch for the bytes and `L`.
             unsafe {
-                for (item, spot) in items.iter().zip(&mut spots) {
-                    *spot = self.prober.locate((self.hash)(item));
+                for (&hash, spot) in hashes[..items.len()].iter().zip(&mut spots) {
+                    *spot = self.prober.locate(hash);
                 }
                 for (answer, spot) in answers.iter_mut().zip(&spots) {
                     *answer = spot.passes::<L>();

@@ -7,7 +7,7 @@ pub(crate) mod hash;
 pub(crate) mod hash_list;
 pub(crate) mod kernel;
 pub(crate) mod layout;
+pub(crate) mod range;
 #[cfg(feature = "_adapter")]
 mod shrink;
-#[cfg(feature = "_adapter")]
 pub(crate) mod word;

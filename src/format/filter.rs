@@ -93,10 +93,7 @@ impl<'a> Filter<'a> {
 
     /// Copies borrowed bytes into an aligned buffer that the filter owns.
     pub fn into_owned(self) -> Filter<'static> {
-        let owned = match self.block {
-            Block::Borrowed(bytes) => AlignedBytes::copy_of(bytes),
-            Block::Owned(bytes) => bytes,
-        };
+        let owned = self.block.into_owned();
         Filter {
             prober: self.prober.moved_to(&owned),
             kernel: self.kernel,

@@ -3,6 +3,7 @@
 pub(crate) mod builder;
 pub(crate) mod file;
 pub(crate) mod filter;
+pub(crate) mod ranges;
 #[cfg(feature = "_adapter")]
 pub(crate) mod sidecar;
 pub(crate) mod trailer;

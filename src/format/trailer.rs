@@ -16,6 +16,7 @@ pub(crate) const TRAILER_LEN: usize = DESCRIPTOR_LEN + SEAL_LEN;
 
 const LAYOUT_BLOOM: u8 = 1;
 const LAYOUT_COMPACT: u8 = 2;
+pub(super) const LAYOUT_RANGES: u8 = 3;
 const HASH_XXH3: u8 = 1;
 const WHOLE_KEYS: u8 = 1;
 const PREFIXES: u8 = 2;
@@ -69,46 +70,63 @@ pub(crate) struct Descriptor {
     pub(crate) prefixes: bool,
 }
 
+/// Has `describe` fill in the descriptor, and does the rest of the last [`TRAILER_LEN`] bytes of `block`,
+/// which must be zero.
+pub(super) fn seal(block: &mut [u8], describe: impl FnOnce(&mut [u8])) {
+    let (covered, seal) = block.split_at_mut(block.len() - SEAL_LEN);
+    let payload_len = covered.len() - DESCRIPTOR_LEN;
+    let fields = &mut covered[payload_len..];
+    describe(fields);
+    (fields[29], fields[31]) = (HASH_XXH3, VERSION);
+    LittleEndian::write_u32(seal, crc32fast::hash(covered));
+    seal[4..].copy_from_slice(&SIGNATURE);
+}
+
+/// Checks the whole block, and the fields that all layouts have. Gives the payload and the descriptor.
+pub(super) fn unseal(block: &[u8]) -> Result<(&[u8], &[u8; DESCRIPTOR_LEN]), FormatError> {
+    if !is_signed(block) || block.len() <= SEAL_LEN {
+        return Err(FormatError::NotAFilter);
+    }
+    let (covered, seal) = block.split_at(block.len() - SEAL_LEN);
+    if crc32fast::hash(covered) != LittleEndian::read_u32(seal) {
+        return Err(FormatError::Checksum);
+    }
+    expect("version", covered[covered.len() - 1].into(), VERSION.into())?;
+    let (payload, fields) = covered.split_last_chunk().ok_or(FormatError::Malformed)?;
+    let fields: &[u8; DESCRIPTOR_LEN] = fields;
+    expect("hash", fields[29].into(), HASH_XXH3.into())?;
+    expect("hash seed", LittleEndian::read_u32(&fields[24..]), 0)?;
+    expect("flag", (fields[28] & !(WHOLE_KEYS | PREFIXES)).into(), 0)?;
+    if !(LAYOUT_BLOOM..=LAYOUT_RANGES).contains(&fields[30]) {
+        return Err(FormatError::Unknown { field: "layout", value: fields[30].into() });
+    }
+    expect("layout parameter", LittleEndian::read_u16(&fields[22..]).into(), 0)?;
+    Ok((payload, fields))
+}
+
 impl Descriptor {
-    /// Fills the last [`TRAILER_LEN`] bytes of `block`, which must be zero.
     pub(crate) fn seal(&self, block: &mut [u8]) {
-        let (covered, seal) = block.split_at_mut(block.len() - SEAL_LEN);
-        let payload_len = covered.len() - DESCRIPTOR_LEN;
-        let fields = &mut covered[payload_len..];
-        LittleEndian::write_u64(fields, self.salt);
-        LittleEndian::write_u64(&mut fields[8..], self.entries);
-        match self.shape {
-            Shape::Bloom(shape) => {
-                LittleEndian::write_u32(&mut fields[16..], shape.lines());
-                (fields[20], fields[21], fields[30]) =
-                    (shape.probes(), shape.folds(), LAYOUT_BLOOM);
+        seal(block, |fields| {
+            LittleEndian::write_u64(fields, self.salt);
+            LittleEndian::write_u64(&mut fields[8..], self.entries);
+            match self.shape {
+                Shape::Bloom(shape) => {
+                    LittleEndian::write_u32(&mut fields[16..], shape.lines());
+                    (fields[20], fields[21], fields[30]) =
+                        (shape.probes(), shape.folds(), LAYOUT_BLOOM);
+                }
+                Shape::Compact(shape) => {
+                    LittleEndian::write_u32(&mut fields[16..], shape.words());
+                    (fields[20], fields[30]) = (shape.layers(), LAYOUT_COMPACT);
+                }
             }
-            Shape::Compact(shape) => {
-                LittleEndian::write_u32(&mut fields[16..], shape.words());
-                (fields[20], fields[30]) = (shape.layers(), LAYOUT_COMPACT);
-            }
-        }
-        fields[28] = u8::from(self.whole_keys) * WHOLE_KEYS + u8::from(self.prefixes) * PREFIXES;
-        (fields[29], fields[31]) = (HASH_XXH3, VERSION);
-        LittleEndian::write_u32(seal, crc32fast::hash(covered));
-        seal[4..].copy_from_slice(&SIGNATURE);
+            fields[28] =
+                u8::from(self.whole_keys) * WHOLE_KEYS + u8::from(self.prefixes) * PREFIXES;
+        });
     }
 
-    /// Checks the whole block, and reads its descriptor.
     pub(crate) fn unseal(block: &[u8]) -> Result<Self, FormatError> {
-        if !is_signed(block) || block.len() <= SEAL_LEN {
-            return Err(FormatError::NotAFilter);
-        }
-        let (covered, seal) = block.split_at(block.len() - SEAL_LEN);
-        if crc32fast::hash(covered) != LittleEndian::read_u32(seal) {
-            return Err(FormatError::Checksum);
-        }
-        expect("version", covered[covered.len() - 1].into(), VERSION.into())?;
-        let (payload, fields) =
-            covered.split_last_chunk::<DESCRIPTOR_LEN>().ok_or(FormatError::Malformed)?;
-        expect("hash", fields[29].into(), HASH_XXH3.into())?;
-        expect("hash seed", LittleEndian::read_u32(&fields[24..]), 0)?;
-        expect("flag", (fields[28] & !(WHOLE_KEYS | PREFIXES)).into(), 0)?;
+        let (payload, fields) = unseal(block)?;
         let size = LittleEndian::read_u32(&fields[16..]);
         let shape = match fields[30] {
             LAYOUT_BLOOM => BloomShape::new(size, fields[20], fields[21]).map(Shape::Bloom),
@@ -116,9 +134,8 @@ impl Descriptor {
                 expect("layout parameter", fields[21].into(), 0)?;
                 CompactShape::parse(size, fields[20], payload).map(Shape::Compact)
             }
-            other => return Err(FormatError::Unknown { field: "layout", value: other.into() }),
+            _ => return Err(FormatError::OtherKind),
         };
-        expect("layout parameter", LittleEndian::read_u16(&fields[22..]).into(), 0)?;
         Ok(Self {
             shape: shape.ok_or(FormatError::Malformed)?,
             salt: LittleEndian::read_u64(fields),

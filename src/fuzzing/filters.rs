@@ -10,7 +10,9 @@ use crate::format::sidecar::{Binding, RECORD_LEN};
 use crate::format::trailer::SEAL_LEN;
 use crate::rocks::sst::block::FilterBlock;
 use crate::standalone::saved;
-use crate::{BloomFilter, CountingFilter, Filter, GuavaFilter, Kernel};
+use crate::{
+    BloomFilter, CountingFilter, Filter, GuavaFilter, Kernel, RangeFilter, RangeFilterBuilder,
+};
 
 fn keys() -> Vec<[u8; 1]> {
     (0..48).map(|key| [key]).collect()
@@ -29,10 +31,42 @@ fn repaired(bytes: &[u8], Range { start, end }: Range<usize>, signature: &[u8; 5
 
 /// A block from a table, as it is and with its checksum repaired.
 pub fn block(bytes: &[u8]) -> bool {
+    build_ranges(bytes);
     use_block(bytes) | use_block(&repaired(bytes, 0..bytes.len(), b"\0SKIP"))
 }
 
+/// Every probe must end, however little sense the tries make.
+fn use_ranges(filter: &RangeFilter<'_>) -> bool {
+    for index in (0..2000).step_by(37) {
+        let key = format!("key{index}");
+        std::hint::black_box(filter.may_contain_range(&key, format!("key{}", index + 50)));
+        (0..=key.len())
+            .for_each(|len| _ = std::hint::black_box(filter.may_contain_prefix(&key[..len])));
+    }
+    keys()
+        .windows(2)
+        .for_each(|ends| _ = std::hint::black_box(filter.may_contain_range(ends[0], ends[1])));
+    true
+}
+
+/// Any bytes as keys, cut wherever the first byte comes again.
+fn build_ranges(bytes: &[u8]) {
+    let Some((&parting, bytes)) = bytes.split_first() else { return };
+    let mut keys = Vec::from_iter(bytes.split(|&byte| byte == parting));
+    keys.sort_unstable();
+    let mut builder = RangeFilterBuilder::sized(4.0 + f64::from(parting % 61));
+    keys.iter().for_each(|key| builder.add(key));
+    let filter = builder.finish().expect("the keys are sorted");
+    for key in keys {
+        assert!(filter.may_contain_prefix(key) && filter.may_contain_prefix(&key[..key.len() / 2]));
+        assert!(filter.may_contain_range(key, [key, &[0]].concat()));
+    }
+}
+
 fn use_block(bytes: &[u8]) -> bool {
+    if let Ok(filter) = RangeFilter::parse(bytes) {
+        return use_ranges(&filter);
+    }
     let Ok(block) = FilterBlock::parse(Block::Borrowed(bytes)) else { return false };
     let keys = keys();
     for key in &keys {

@@ -6,9 +6,11 @@ use super::model::{FamilyReport, Report, TableReport, mean_by_entries};
 use crate::budget::tree::{Held, SWING, Tree};
 use crate::config::{Config, Policy};
 use crate::filter::layout::Layout;
+use crate::rocks::sst::order::BYTEWISE_NAME;
 
 /// What to compare at when the database has next to no filters.
 const USUAL_BITS: f64 = 10.0;
+const RANGE_BITS: u64 = 16;
 
 #[derive(Serialize)]
 pub(crate) struct Alternative {
@@ -25,6 +27,15 @@ pub(crate) struct Advice {
     pub(crate) recommended: String,
     /// Set if even the smallest setting needs a limit to fit.
     pub(crate) memory_limit: Option<u64>,
+    pub(crate) ranges: RangeAdvice,
+}
+
+/// What range filters take now, and would take in every table that can have one.
+#[derive(Serialize)]
+pub(crate) struct RangeAdvice {
+    pub(crate) setting: String,
+    pub(crate) present_bytes: u64,
+    pub(crate) filter_bytes: u64,
 }
 
 fn keys(table: &TableReport) -> f64 {
@@ -64,7 +75,16 @@ pub(crate) fn advise(report: &Report, memory: Option<u64>) -> Advice {
             options.push(other);
         }
     }
+    let in_byte_order = report.column_families.iter().filter(|it| it.comparator == BYTEWISE_NAME);
+    let ranges = RangeAdvice {
+        setting: format!("{recommended}+ranges:{RANGE_BITS}"),
+        present_bytes: report.range_filter_bytes,
+        filter_bytes: in_byte_order
+            .map(|family| family.sum.entries.saturating_mul(RANGE_BITS) / 8)
+            .sum(),
+    };
     Advice {
+        ranges,
         options,
         recommended,
         memory_limit: memory.filter(|_| auto_bits < Layout::MIN_BITS_PER_KEY),

@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
+use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
+use crate::format::ranges::RangeFilter;
+use crate::format::trailer::FormatError;
 use crate::rocks::sst::block::{Answer, FilterBlock};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
@@ -12,6 +15,7 @@ use crate::stats::Unusable;
 pub(crate) enum AnyFilter {
     /// Ours or RocksDB's, with the keys that an allow-list rules out whatever it says.
     Blocks(TableFilter, HashSet<Vec<u8>>),
+    Ranges(RangeFilter<'static>),
     Other(OtherFilter),
 }
 
@@ -42,16 +46,27 @@ impl From<Filter<'static>> for AnyFilter {
 }
 
 impl AnyFilter {
+    /// A block in a file of its own, which may be a range filter.
+    pub(super) fn of_block(block: Block<'_>) -> Result<Self, FormatError> {
+        match Filter::parse(block.bytes()) {
+            Err(FormatError::OtherKind) => {
+                Ok(Self::Ranges(RangeFilter::parse_block(block)?.into_owned()))
+            }
+            filter => Ok(filter?.into_owned().into()),
+        }
+    }
+
     pub(super) fn flaw(&self) -> Option<&Unusable> {
         match self {
             Self::Blocks(filter, _) => filter.flaw(),
-            Self::Other(_) => None,
+            Self::Ranges(_) | Self::Other(_) => None,
         }
     }
 
     pub(super) fn ask(&self, key: &[u8], order: Option<Order>) -> Answer {
         let filter = match self {
             Self::Other(filter) => return Answer::from_probe((filter.passes)(key)),
+            Self::Ranges(filter) => return Answer::from_probe(filter.may_contain_prefix(key)),
             Self::Blocks(_, allowed) if allowed.contains(key) => return Answer::Absent,
             Self::Blocks(filter, _) if !filter.claims_whole_keys() => return Answer::Unknown,
             Self::Blocks(filter, _) => filter,

@@ -1,11 +1,12 @@
 //! What is wrong or wasteful, in plain words, with the remedy.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::model::{FamilyReport, Finding, Report, TableReport};
 use crate::rocks::binding::{install, saved_options};
+use crate::rocks::offline::dead_sidecars;
 use crate::rocks::offline::live_tables::LiveTableScan;
-use crate::rocks::sst::sidecar;
 use crate::stats::Unusable;
 use crate::text::percent;
 
@@ -108,6 +109,14 @@ pub(super) fn about_rocksdb(scan: LiveTableScan<'_>, report: &Report) -> Vec<Fin
                 "Let compaction catch up, or give it more threads.",
             );
         }
+        let members = levels.iter().flat_map(|level| &tables[level.members.clone()]);
+        let bare = members.filter(|table| !table.keyless && table.range_filter.is_none()).count();
+        if sum.range_filters > 0 && bare > 0 {
+            let message = format!(
+                "Column family {name:?} has range filters, but {bare} of its tables lack one, so scans read those."
+            );
+            add("no-range-filter", message, "Run `skipstone backfill --filter auto:10+ranges:16`.");
+        }
         if !key_order_known && sum.tables > 0 {
             let message = format!(
                 "Column family {name:?} sorts by {comparator:?}, so this tool cannot tell how its tables overlap."
@@ -116,11 +125,13 @@ pub(super) fn about_rocksdb(scan: LiveTableScan<'_>, report: &Report) -> Vec<Fin
         }
     }
 
-    let in_use: HashSet<_> = tables.iter().filter_map(|table| table.sidecar.as_ref()).collect();
-    let files: Vec<_> = (sidecar::list(scan.folder).unwrap_or_default().iter())
-        .filter(|path| scan.family.is_none() && !in_use.contains(path))
-        .map(|path| path.display().to_string())
+    let in_use: HashSet<_> = tables
+        .iter()
+        .filter_map(|table| Some(table.sidecar.as_ref()?.with_extension("")))
         .collect();
+    let lives = |path: &Path| scan.family.is_some() || in_use.contains(&path.with_extension(""));
+    let dead = dead_sidecars::list(scan, lives).unwrap_or_default();
+    let files = Vec::from_iter(dead.iter().map(|path| path.display().to_string()));
     if !files.is_empty() {
         let message =
             format!("Sidecars that belong to no live table, and are ignored: {}.", files.len());

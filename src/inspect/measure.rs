@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::any_filter::AnyFilter;
-use super::model::{FilterReport, Source, TableReport};
+use super::model::{FilterReport, RangeReport, Source, TableReport};
 use super::store::Table;
 use crate::filter::hash::KeyHash;
+use crate::format::ranges::RangeFilter;
 use crate::format::trailer::VERSION;
 use crate::rocks::sst::block::{Answer, FilterBlock};
 use crate::rocks::sst::filter::TableFilter;
@@ -24,6 +25,7 @@ impl TableReport {
         };
         let properties = table.properties();
         let (filter, source, sidecar_problem) = table.chosen_filter(path);
+        let ranges = table.range_filter(path).transpose();
         let keys = properties.filter_entries.unwrap_or(entries);
         let prefixes = properties.prefix_extractor.is_some();
         let filter = match filter {
@@ -50,7 +52,8 @@ impl TableReport {
             entries,
             format_version: properties.format_version,
             filter,
-            sidecar_problem,
+            range_filter: ranges.as_ref().ok().and_then(|it| it.as_ref().map(RangeReport::of)),
+            sidecar_problem: sidecar_problem.or(ranges.err()),
             sidecar: table.sidecar(path).map(|sidecar| sidecar.path),
             keyless: properties.keyless,
             span: (0.0, 1.0),
@@ -68,12 +71,28 @@ impl TableReport {
         filter: &Result<AnyFilter, Unusable>,
     ) -> Self {
         let bytes = path.metadata().map_or(0, |metadata| metadata.len());
+        let range_filter =
+            if let Ok(AnyFilter::Ranges(it)) = filter { Some(RangeReport::of(it)) } else { None };
         let filter = match filter {
             Ok(filter) => FilterReport::of(filter, source, 0),
             Err(flaw) => FilterReport::sized(source, 0, bytes, Some(flaw.clone())),
         };
         let (file, entries) = (path.to_owned(), filter.keys);
-        Self { file, entries, filter: Some(filter), span: (0.0, 1.0), ..Self::default() }
+        Self {
+            file,
+            entries,
+            filter: Some(filter),
+            range_filter,
+            span: (0.0, 1.0),
+            ..Self::default()
+        }
+    }
+}
+
+impl RangeReport {
+    fn of(filter: &RangeFilter<'_>) -> Self {
+        let (keys, bytes) = (filter.entries(), filter.as_bytes().len() as u64);
+        Self { keys, bytes, bits_per_key: bytes as f64 * 8.0 / keys.max(1) as f64 }
     }
 }
 
@@ -104,6 +123,16 @@ impl FilterReport {
                 return Self {
                     allowed: allowed.len(),
                     ..Self::of_blocks(filter, source, table_keys)
+                };
+            }
+            AnyFilter::Ranges(filter) => {
+                let sized =
+                    Self::sized(source, filter.entries(), filter.as_bytes().len() as u64, None);
+                return Self {
+                    kind: "ranges".to_owned(),
+                    version: Some(VERSION),
+                    prefixes: true,
+                    ..sized
                 };
             }
             AnyFilter::Other(other) => other,

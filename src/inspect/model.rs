@@ -11,6 +11,7 @@ use crate::text::{lossy_path, optional_text};
 #[derive(Serialize)]
 pub(crate) struct Report {
     pub(crate) filter_bytes: u64,
+    pub(crate) range_filter_bytes: u64,
     /// The mean over the column families, by their entries.
     pub(crate) wasted_reads_per_absent_key: f64,
     pub(crate) findings: Vec<Finding>,
@@ -46,6 +47,9 @@ pub(crate) struct Sum {
     pub(crate) kinds: BTreeSet<String>,
     pub(crate) filter_bytes: u64,
     pub(crate) bits_per_key: f64,
+    /// How many of the tables have one that can be used.
+    pub(crate) range_filters: u64,
+    pub(crate) range_filter_bytes: u64,
     /// The mean over the tables, by their entries. A table with no usable filter passes every key.
     pub(crate) fp_rate: f64,
     pub(crate) wasted_reads_per_absent_key: f64,
@@ -60,6 +64,7 @@ pub(crate) struct TableReport {
     pub(crate) entries: u64,
     pub(crate) format_version: Option<u32>,
     pub(crate) filter: Option<FilterReport>,
+    pub(crate) range_filter: Option<RangeReport>,
     /// Why the table itself cannot be read.
     pub(crate) problem: Option<String>,
     #[serde(serialize_with = "optional_text")]
@@ -93,6 +98,13 @@ pub(crate) struct FilterReport {
     pub(crate) checksum: &'static str,
     #[serde(serialize_with = "optional_text")]
     pub(crate) problem: Option<Unusable>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RangeReport {
+    pub(crate) keys: u64,
+    pub(crate) bytes: u64,
+    pub(crate) bits_per_key: f64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -130,6 +142,10 @@ impl TableReport {
 
     pub(crate) fn filter_bytes(&self) -> u64 {
         self.filter.as_ref().map_or(0, |filter| filter.bytes)
+    }
+
+    pub(crate) fn range_filter_bytes(&self) -> u64 {
+        self.range_filter.as_ref().map_or(0, |filter| filter.bytes)
     }
 
     pub(crate) fn kind(&self) -> &str {

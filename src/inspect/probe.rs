@@ -1,4 +1,4 @@
-//! Asking the filters alone about keys.
+//! Asking the filters alone about keys, or about ranges of them.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +18,43 @@ use crate::text::{lossy_path, shown};
 
 pub(crate) struct Question {
     pub(crate) key: Vec<u8>,
+    pub(crate) extent: Extent,
     /// Set for a key that is to be shown with each table's answer.
     pub(crate) label: Option<String>,
+}
+
+/// Which keys a question is about.
+#[derive(Clone)]
+pub(crate) enum Extent {
+    Key,
+    /// All that start with its key.
+    Prefix,
+    /// All from its key, and less than this.
+    Until(Vec<u8>),
+}
+
+impl Question {
+    /// Whether no key that it is about is as great as `key`, in bytewise order.
+    fn ends_before(&self, key: &[u8]) -> bool {
+        match &self.extent {
+            Extent::Key => *self.key < *key,
+            Extent::Prefix => *self.key < *key && !key.starts_with(&self.key),
+            Extent::Until(end) => **end <= *key,
+        }
+    }
+
+    fn ask(&self, filter: &AnyFilter, order: Option<Order>) -> Answer {
+        match (&self.extent, filter) {
+            (Extent::Key, _) => filter.ask(&self.key, order),
+            (Extent::Prefix, AnyFilter::Ranges(it)) => {
+                Answer::from_probe(it.may_contain_prefix(&self.key))
+            }
+            (Extent::Until(end), AnyFilter::Ranges(it)) => {
+                Answer::from_probe(it.may_contain_range(&self.key, end))
+            }
+            _ => Answer::Unknown,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -39,7 +74,7 @@ pub(crate) struct TableReply {
     pub(crate) reason: Option<String>,
 }
 
-/// One batch of questions. Each filter that they need is read once, and then freed.
+/// One batch of questions, all of one extent. Each filter that they need is read once, and then freed.
 struct Batch<'a> {
     questions: &'a [Question],
     /// Their indices, in the order of their keys.
@@ -87,6 +122,10 @@ pub(crate) fn probe(
 }
 
 impl Batch<'_> {
+    fn is_about_ranges(&self) -> bool {
+        self.questions.first().is_some_and(|first| !matches!(first.extent, Extent::Key))
+    }
+
     /// Has `ask` put the questions that fall in the table's range, if any do.
     fn ask_within(
         &self,
@@ -95,12 +134,19 @@ impl Batch<'_> {
         ask: impl FnOnce(&[usize]) -> Asked,
     ) -> Asked {
         let (key, mut within) = (|&question: &usize| &self.questions[question].key, &*self.sorted);
+        let narrowed: Vec<usize>;
         if family.order().is_some() {
             // Both of the orders that are known keep a range of keys together when sorted by bytes.
             let (low, high) =
                 ((&table.smallest).min(&table.largest), (&table.smallest).max(&table.largest));
             within = &within[..within.partition_point(|question| key(question) <= high)];
-            within = &within[within.partition_point(|question| key(question) < low)..];
+            if self.is_about_ranges() {
+                let reaches = |&question: &usize| !self.questions[question].ends_before(low);
+                narrowed = within.iter().copied().filter(reaches).collect();
+                within = &narrowed;
+            } else {
+                within = &within[within.partition_point(|question| key(question) < low)..];
+            }
         }
         let mut asked = if within.is_empty() { Asked::default() } else { ask(within) };
         for (_, reply) in &mut asked.replies {
@@ -144,6 +190,10 @@ impl Batch<'_> {
         if properties.keyless {
             return Asked::default();
         }
+        if self.is_about_ranges() {
+            let filter = table.range_filter(path).unwrap_or(Err(Unusable::Missing));
+            return self.ask(path, &filter.map(AnyFilter::Ranges), None, questions);
+        }
         let (filter, _, sidecar_flaw) = table.chosen_filter(path);
         let mut asked = self.ask(path, &filter, properties.order, questions);
         let ignored =
@@ -163,16 +213,22 @@ impl Batch<'_> {
         let mut asked = Asked::default();
         let damage = flaw.filter(|flaw| flaw.is_damage());
         asked.warnings.extend(damage.map(|flaw| format!("{}: {flaw}", shown(path))));
-        let reason =
-            flaw.map_or_else(|| "its filter holds only prefixes".to_owned(), Unusable::to_string);
+        let reason = match flaw {
+            None | Some(Unusable::Missing) if self.is_about_ranges() => {
+                "it has no range filter".to_owned()
+            }
+            None => "its filter holds only prefixes".to_owned(),
+            Some(flaw) => flaw.to_string(),
+        };
         for &index in questions {
-            let Question { key, label } = &self.questions[index];
-            let answer = filter.as_ref().map_or(Answer::Unknown, |filter| filter.ask(key, order));
+            let question = &self.questions[index];
+            let answer =
+                filter.as_ref().map_or(Answer::Unknown, |filter| question.ask(filter, order));
             let maybe = answer != Answer::Absent;
             if maybe {
                 self.maybe[index].store(true, Ordering::Relaxed);
             }
-            if label.is_some() {
+            if question.label.is_some() {
                 let (file, reason) =
                     (path.to_owned(), (answer == Answer::Unknown).then(|| reason.clone()));
                 asked.replies.push((

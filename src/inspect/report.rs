@@ -21,6 +21,9 @@ impl Sum {
             kinds: tables.iter().map(|table| table.kind().to_owned()).collect(),
             filter_bytes,
             bits_per_key: filter_bytes as f64 * 8.0 / entries.max(1) as f64,
+            range_filters: tables.iter().filter(|table| table.range_filter.is_some()).count()
+                as u64,
+            range_filter_bytes: tables.iter().map(TableReport::range_filter_bytes).sum(),
             fp_rate: weighted(|table| table.entries as f64) / entries.max(1) as f64,
             wasted_reads_per_absent_key: weighted(TableReport::coverage),
         }
@@ -38,6 +41,7 @@ impl Report {
         };
         Ok(Self {
             filter_bytes: table.filter_bytes(),
+            range_filter_bytes: table.range_filter_bytes(),
             wasted_reads_per_absent_key: table.pass_rate(),
             findings: findings::about_tables(std::slice::from_ref(&table)),
             column_families: Vec::new(),
@@ -85,6 +89,7 @@ impl Report {
         }
         Self {
             filter_bytes: tables.iter().map(TableReport::filter_bytes).sum(),
+            range_filter_bytes: tables.iter().map(TableReport::range_filter_bytes).sum(),
             wasted_reads_per_absent_key: mean_by_entries(&column_families, |family| {
                 family.sum.wasted_reads_per_absent_key
             }),

@@ -11,6 +11,7 @@ use super::model::{Finding, Report};
 use super::store::{Properties, Table, TableStore, Visit, Visited};
 use crate::error::Error;
 use crate::format::filter::Filter;
+use crate::format::ranges::RangeFilter;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
 use crate::rocks::sst::order::BYTEWISE_NAME;
@@ -104,6 +105,12 @@ impl Table for OpenTable<'_> {
                 }))
             }
         }
+    }
+
+    /// A failure to read is left for `filter` to report.
+    fn range_filter(&self, _: &Path) -> Option<Result<RangeFilter<'static>, Unusable>> {
+        let bytes = self.database.range_block(self.table).ok()??;
+        Some(RangeFilter::parse(&bytes).map(RangeFilter::into_owned).map_err(Into::into))
     }
 
     fn for_each_key(&self, visit: &mut dyn FnMut(&[u8])) -> Result<(), String> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::any_filter::AnyFilter;
 use super::model::{Finding, Report, Source};
 use crate::error::Error;
+use crate::format::ranges::RangeFilter;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
 use crate::rocks::sst::files::Files;
@@ -82,7 +83,12 @@ pub(crate) trait Table {
     /// Gives `visit` the key of every entry, tombstones too.
     fn for_each_key(&self, visit: &mut dyn FnMut(&[u8])) -> Result<(), String>;
 
-    /// Where its sidecar belongs, if it can have one.
+    /// `None` if it has none.
+    fn range_filter(&self, path: &Path) -> Option<Result<RangeFilter<'static>, Unusable>> {
+        self.sidecar(path)?.read_ranges(Files::Local)
+    }
+
+    /// Where its sidecars belong, if it can have any.
     fn sidecar(&self, _path: &Path) -> Option<Sidecar> {
         None
     }

@@ -8,8 +8,10 @@ use super::model::Source;
 use super::rocks::RocksStore;
 use super::store::{Table, TableStore};
 use crate::error::Error;
+use crate::filter::aligned::Block;
 use crate::format;
 use crate::format::file::read_tail;
+use crate::format::trailer::FormatError;
 use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::OpenTableFile;
 use crate::rocks::sst::files::Reader;
@@ -70,13 +72,19 @@ impl InspectTarget {
         let (tail, _) = read_tail::<5>(&file).map_err(cannot_read)?.unwrap_or_default();
         if format::sidecar::is_signed(&tail) {
             let file = Reader::local(file).map_err(cannot_read)?;
-            return Ok(Self::Filter(Source::Sidecar, sidecar::read(&file, None).map(Into::into)));
+            let filter =
+                sidecar::read(&file, None).and_then(|block| Ok(AnyFilter::of_block(block)?));
+            return Ok(Self::Filter(Source::Sidecar, filter));
         }
         if saved::is_signed(&tail) {
             let bytes = std::fs::read(path).map_err(cannot_read)?;
             let filter = Saved::parse(&bytes).map(|Saved { filter, extra, .. }| match extra {
                 Extra::AllowList(allowed) => AnyFilter::Blocks(filter.into_owned().into(), allowed),
                 Extra::Counters(_) => filter.into_owned().into(),
+            });
+            let filter = filter.or_else(|flaw| match flaw {
+                FormatError::OtherKind => AnyFilter::of_block(Block::Borrowed(&bytes)),
+                flaw => Err(flaw),
             });
             return Ok(Self::Filter(Source::File, filter.map_err(Into::into)));
         }

@@ -15,6 +15,7 @@ use crate::rocks::sst::block::{Answer, FilterBlock};
 use crate::rocks::sst::files::Files;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::prefix::Extractor;
+use crate::rocks::sst::sidecar::Sidecar;
 use crate::stats::Unusable;
 use crate::text::{escaped, lossy_path};
 
@@ -113,7 +114,7 @@ impl Verdict {
     fn check_filter(&mut self, path: &Path, filter: &Result<AnyFilter, Unusable>) {
         match filter {
             Err(flaw) => self.flaw(path, "", flaw),
-            Ok(AnyFilter::Other(_)) => self.blocks_checked += 1,
+            Ok(AnyFilter::Ranges(_) | AnyFilter::Other(_)) => self.blocks_checked += 1,
             Ok(AnyFilter::Blocks(filter, _)) => {
                 let count = filter.parts().len();
                 self.blocks_checked += count as u64;
@@ -135,6 +136,11 @@ impl Verdict {
         {
             self.sidecars.insert(sidecar.path.clone());
             filters.push((&sidecar.path, filter.map(Into::into)));
+        }
+        let ranges_path = sidecar.as_ref().map(Sidecar::ranges_path);
+        if let Some(filter) = table.range_filter(path) {
+            self.sidecars.extend(ranges_path.clone());
+            filters.push((ranges_path.as_deref().unwrap_or(path), filter.map(AnyFilter::Ranges)));
         }
         let mut checks = Vec::new();
         for (path, filter) in filters {
@@ -198,6 +204,10 @@ impl KeyCheck<'_> {
     fn passes(&mut self, key: &[u8], prefix: Option<&[u8]>, order: Option<Order>) -> bool {
         let filter = match &self.filter {
             AnyFilter::Blocks(filter, _) => filter,
+            // Every range that has the key meets the same leaf as this narrowest one.
+            AnyFilter::Ranges(filter) => {
+                return filter.may_contain_range(key, [key, &[0]].concat());
+            }
             AnyFilter::Other(filter) => return (filter.passes)(key),
         };
         let hash = KeyHash::of(key);

@@ -210,6 +210,7 @@ impl Installation {
                 (None, reason) => {
                     served.push((handle, reason.is_none()));
                     catalog.note_replaced(Some(&name), facts.options.facts().replaced_bits_per_key);
+                    catalog.note_order(&name, facts.options.facts().in_byte_order);
                     reason.map(|reason| format!("is not gated: {reason}"))
                 }
             };
@@ -227,6 +228,7 @@ impl Installation {
             return std::mem::forget(self.upkeep.clone());
         }
         metrics::close(&self.upkeep);
+        self.upkeep.remove_dead_sidecars();
         self.gate().inspect(|gate| gate.publisher.detach_all());
     }
 }
@@ -242,7 +244,7 @@ impl Installation {
         let catalog = self.take_into_use();
         catalog.writable.store(true, Ordering::Relaxed);
         self.note_open_files(max_open_files);
-        options.check(catalog.config.promises().any(|promised| promised))
+        options.check(catalog.config.each().any(|it| it.bytewise_equality))
     }
 
     /// Whether the user has vouched for the comparator that a table is read with.
@@ -251,7 +253,7 @@ impl Installation {
         match table.facts().family.text() {
             // A gated column family has the table factory only if so.
             _ if self.gate().is_some() => true,
-            name if name.is_empty() => config.promises().all(|promised| promised),
+            name if name.is_empty() => config.each().all(|it| it.bytewise_equality),
             name => config.of(&name).bytewise_equality,
         }
     }

@@ -21,6 +21,7 @@ use tokio::runtime::Runtime;
 
 use super::filter::Placeholder;
 use super::policy::NAME;
+use super::ranges;
 use crate::error::Error;
 
 /// SlateDB would otherwise wait for ever for a server that has gone.
@@ -79,7 +80,7 @@ pub(crate) struct SlateDatabase {
     location: PathBuf,
     reader: DbReader,
     tables: SstReader,
-    spies: [Arc<Spy>; 2],
+    spies: [Arc<Spy>; 3],
     outage: OnceLock<String>,
     runtime: Runtime,
 }
@@ -101,7 +102,7 @@ impl SlateDatabase {
                     (Arc::new(LocalFileSystem::new_with_prefix(location)?), ObjectPath::default())
                 }
             };
-            let spies = [NAME, BloomFilterPolicy::NAME]
+            let spies = [NAME, BloomFilterPolicy::NAME, ranges::NAME]
                 .map(|name| Arc::new(Spy { name, seen: Mutex::default() }));
             let options = DbReaderOptions {
                 skip_wal_replay: true,
@@ -176,20 +177,36 @@ impl SlateDatabase {
         trees
     }
 
+    /// The table's block under the name of each spy.
+    fn blocks(&self, table: &SlateTable) -> Result<[Option<Vec<u8>>; 3], slatedb::Error> {
+        self.wait(async {
+            self.reader.evict_cached_sst(&table.handle, &[CacheTarget::Filters]).await?;
+            self.reader.warm_sst(table.handle.id, &[CacheTarget::Filters]).await
+        })?;
+        Ok(self.spies.each_ref().map(|spy| spy.take().filter(|bytes| bytes != Placeholder::BYTES)))
+    }
+
     /// The table's filter of whole keys.
     pub(crate) fn block(&self, table: &SlateTable) -> Result<SlateBlock, slatedb::Error> {
         if table.handle.info.filter_len < LEAST_FILTER_BYTES {
             return Ok(SlateBlock::None);
         }
-        self.wait(async {
-            self.reader.evict_cached_sst(&table.handle, &[CacheTarget::Filters]).await?;
-            self.reader.warm_sst(table.handle.id, &[CacheTarget::Filters]).await
-        })?;
-        Ok(match self.spies.each_ref().map(|spy| spy.take()) {
-            [Some(bytes), _] if bytes != Placeholder::BYTES => SlateBlock::Ours(bytes),
-            [_, Some(bytes)] if bytes != Placeholder::BYTES => SlateBlock::BuiltIn(bytes),
+        Ok(match self.blocks(table)? {
+            [Some(bytes), ..] => SlateBlock::Ours(bytes),
+            [_, Some(bytes), _] => SlateBlock::BuiltIn(bytes),
+            [.., Some(_)] => SlateBlock::None,
             _ => SlateBlock::Other,
         })
+    }
+
+    pub(crate) fn range_block(
+        &self,
+        table: &SlateTable,
+    ) -> Result<Option<Vec<u8>>, slatedb::Error> {
+        if table.handle.info.filter_len < LEAST_FILTER_BYTES {
+            return Ok(None);
+        }
+        self.blocks(table).map(|[.., ranges]| ranges)
     }
 
     /// Zero for a table from before SlateDB recorded it.

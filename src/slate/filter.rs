@@ -1,12 +1,15 @@
 //! The filters that SlateDB holds in its cache, and the counts of what they answered.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use slatedb::bytes::BufMut;
 use slatedb::{FilterQuery, FilterTarget, PrefixExtractor, PrefixTarget, RowEntry};
 
+use crate::filter::range::span::{LONGEST, Span};
 use crate::format::filter::Filter;
+use crate::format::ranges::RangeFilter;
 use crate::format::trailer::FormatError;
 use crate::stats::counters::{Counters, Stripe};
 use crate::stats::{Counts, Stats, Unusable};
@@ -14,6 +17,7 @@ use crate::stats::{Counts, Stats, Unusable};
 pub(super) enum Block {
     Keys(Filter<'static>),
     Prefixes(Filter<'static>, Arc<dyn PrefixExtractor>),
+    Ranges(RangeFilter<'static>),
     BuiltIn {
         filter: Arc<dyn slatedb::Filter>,
         prefixes: bool,
@@ -41,6 +45,23 @@ impl Block {
                 let len = extractor.prefix_len(&PrefixTarget::Prefix(prefix.clone()))?;
                 Some(filter.may_contain_prefix(prefix.get(..len)?))
             }
+            (Self::Ranges(filter), FilterTarget::Prefix(prefix)) => {
+                Some(filter.may_contain_prefix(prefix))
+            }
+            (Self::Ranges(filter), FilterTarget::Range { lower, upper }) => {
+                let (mut room, from) = (
+                    [0; LONGEST],
+                    match lower {
+                        Bound::Included(from) | Bound::Excluded(from) => &from[..],
+                        Bound::Unbounded => &[],
+                    },
+                );
+                Some(filter.meets(match upper {
+                    Bound::Included(last) => Span::new(from, last),
+                    Bound::Excluded(to) => Span::before(from, to, &mut room),
+                    Bound::Unbounded => Span::new(from, &[]),
+                }))
+            }
             (Self::BuiltIn { filter, .. }, FilterTarget::Point(_))
             | (Self::BuiltIn { filter, prefixes: true }, FilterTarget::Prefix(_)) => {
                 Some(filter.might_match(query))
@@ -52,6 +73,7 @@ impl Block {
     fn len(&self) -> usize {
         match self {
             Self::Keys(filter) | Self::Prefixes(filter, _) => filter.as_bytes().len(),
+            Self::Ranges(filter) => filter.as_bytes().len(),
             Self::BuiltIn { filter, .. } => filter.size(),
             Self::Unusable(bytes, _) => bytes.len(),
         }
@@ -65,6 +87,8 @@ enum Event {
     Unfiltered,
     SeekSkipped,
     SeekPassed,
+    RangeSkipped,
+    RangePassed,
 }
 
 pub(super) struct Ledger {
@@ -80,7 +104,11 @@ impl Ledger {
 
     fn enter(&self, block: &Block, change: fn(u64, u64) -> u64) {
         let (held, warnings) = &mut *self.held.lock().unwrap_or_else(PoisonError::into_inner);
-        held.tables = change(held.tables, (!matches!(block, Block::Prefixes(..))).into());
+        held.tables =
+            change(held.tables, (!matches!(block, Block::Prefixes(..) | Block::Ranges(_))).into());
+        if let Block::Ranges(_) = block {
+            held.range_filter_bytes = change(held.range_filter_bytes, block.len() as u64);
+        }
         held.memory_bytes = change(held.memory_bytes, block.len() as u64);
         if let Block::Unusable(_, error) = block {
             held.unusable_tables = change(held.unusable_tables, 1);
@@ -101,7 +129,9 @@ impl Ledger {
             unfiltered_reads: sum(Event::Unfiltered),
             prefix_seeks: prefix_seeks_skipped + sum(Event::SeekPassed),
             prefix_seeks_skipped,
-            filter_bytes: held.memory_bytes,
+            range_seeks: sum(Event::RangeSkipped) + sum(Event::RangePassed),
+            range_seeks_skipped: sum(Event::RangeSkipped),
+            filter_bytes: held.memory_bytes - held.range_filter_bytes,
             outcomes_unknown: true,
             ..held
         };
@@ -135,6 +165,8 @@ impl slatedb::Filter for Counted {
         let (block, point) = (&self.0.block, matches!(query.target, FilterTarget::Point(_)));
         let answer = block.ask(query);
         let event = match (answer, point) {
+            (Some(false), _) if matches!(block, Block::Ranges(_)) => Event::RangeSkipped,
+            (Some(true), _) if matches!(block, Block::Ranges(_)) => Event::RangePassed,
             (Some(false), true) => Event::Skipped,
             (Some(true), true) => Event::Passed,
             (Some(false), false) => Event::SeekSkipped,
@@ -149,6 +181,7 @@ impl slatedb::Filter for Counted {
     fn encode(&self, writer: &mut dyn BufMut) {
         match &self.0.block {
             Block::Keys(filter) | Block::Prefixes(filter, _) => writer.put_slice(filter.as_bytes()),
+            Block::Ranges(filter) => writer.put_slice(filter.as_bytes()),
             Block::BuiltIn { filter, .. } => filter.encode(writer),
             Block::Unusable(bytes, _) => writer.put_slice(bytes),
         }

@@ -4,6 +4,7 @@
 pub(crate) mod database;
 mod filter;
 mod policy;
+mod ranges;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use slatedb::{BloomFilterPolicy, FilterPolicy, PrefixExtractor};
 
 use self::filter::Ledger;
 use self::policy::{BuiltIn, Ours};
+use self::ranges::Ranges;
 use crate::config::{Config, Policy};
 use crate::stats::Stats;
 
@@ -40,6 +42,7 @@ pub struct SlateFilters {
 impl SlateFilters {
     /// SlateDB does not say which level a table is for, so `auto:N` builds as `compact:N`, and a list
     /// of levels as its last entry. `stock:N` writes SlateDB's own filters, and still reads ours.
+    /// `+stock` writes both kinds, and `+ranges:N` also filters scans of any prefix or range.
     pub fn new(config: &Config) -> Self {
         Self { config: config.clone(), extractor: None, ledger: Arc::new(Ledger::new()) }
     }
@@ -64,7 +67,8 @@ impl SlateFilters {
             if let Some(extractor) = &extractor {
                 inner = inner.with_prefix_extractor(extractor.clone());
             }
-            let writes = stock && extractor.is_some() == self.extractor.is_some();
+            let writes = (stock || self.config.keeps_stock)
+                && extractor.is_some() == self.extractor.is_some();
             policies.push(Arc::new(Ours::new(sizing, extractor, self.ledger.clone())));
             policies.push(Arc::new(BuiltIn { inner, writes, ledger: self.ledger.clone() }));
         }
@@ -73,6 +77,9 @@ impl SlateFilters {
         if let Some(extractor) = self.extractor.clone() {
             let inner = built_in().with_prefix_extractor(extractor).with_whole_key_filtering(false);
             policies.push(Arc::new(BuiltIn { inner, writes: false, ledger: self.ledger.clone() }));
+        }
+        if let Some(bits_per_key) = self.config.range_bits {
+            policies.push(Arc::new(Ranges { bits_per_key, ledger: self.ledger.clone() }));
         }
         policies
     }

@@ -8,7 +8,7 @@ use super::filter::{Block, Counted, Ledger, Placeholder};
 use crate::filter::layout::Layout;
 use crate::format::builder::FilterBuilder;
 use crate::format::filter::Filter;
-use crate::format::trailer::TRAILER_LEN;
+use crate::format::trailer::{FormatError, TRAILER_LEN};
 
 pub(super) const NAME: &str = "skipstone";
 
@@ -43,19 +43,10 @@ impl FilterPolicy for Ours {
         Box::new(Builder { filter: FilterBuilder::sized(layout, bits_per_key), extractor, ledger })
     }
 
-    /// This cannot fail, so a block that does not parse becomes one that says "maybe".
     fn decode(&self, data: &[u8]) -> Arc<dyn slatedb::Filter> {
-        if data == Placeholder::BYTES {
-            return Arc::new(Placeholder);
-        }
-        let block = match Filter::parse(data) {
-            Ok(filter) => Block::ours(filter.into_owned(), self.extractor.clone()),
-            Err(error) => {
-                tracing::warn!(%error, "a table's filter answers \"maybe\" to everything");
-                Block::Unusable(data.into(), error)
-            }
-        };
-        Counted::share(block, &self.ledger)
+        decode(data, &self.ledger, |data| {
+            Ok(Block::ours(Filter::parse(data)?.into_owned(), self.extractor.clone()))
+        })
     }
 
     fn estimate_size(&self, keys: usize) -> usize {
@@ -67,6 +58,22 @@ impl FilterPolicy for Ours {
     fn supports_prefix_queries(&self) -> bool {
         self.extractor.is_some()
     }
+}
+
+/// This cannot fail, so a block that does not parse becomes one that says "maybe".
+pub(super) fn decode(
+    data: &[u8],
+    ledger: &Arc<Ledger>,
+    parse: impl FnOnce(&[u8]) -> Result<Block, FormatError>,
+) -> Arc<dyn slatedb::Filter> {
+    if data == Placeholder::BYTES {
+        return Arc::new(Placeholder);
+    }
+    let block = parse(data).unwrap_or_else(|error| {
+        tracing::warn!(%error, "a table's filter answers \"maybe\" to everything");
+        Block::Unusable(data.into(), error)
+    });
+    Counted::share(block, ledger)
 }
 
 struct Builder {

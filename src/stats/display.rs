@@ -36,6 +36,14 @@ impl fmt::Display for Stats {
             let Counts { prefix_seeks, prefix_seeks_skipped, .. } = self.total;
             writeln!(f, "prefix seeks: {prefix_seeks_skipped} of {prefix_seeks} skipped a table")?;
         }
+        let Counts { range_seeks: seeks, range_seeks_skipped: skipped, range_filter_bytes, .. } =
+            self.total;
+        if seeks + range_filter_bytes > 0 {
+            writeln!(
+                f,
+                "range filters: {range_filter_bytes} bytes; {skipped} of {seeks} seeks skipped a table"
+            )?;
+        }
         if let Some(gate) = &self.gate {
             writeln!(f, "{gate}")?;
             for (kind, reads) in gate.reads.by_name() {
@@ -50,7 +58,7 @@ impl fmt::Display for Stats {
             let (scans, calls) = (gate.ungated_scans, gate.ungated_calls.join("; "));
             writeln!(
                 f,
-                "  not gated: {scans} scans that are tailing or keep to no prefix; {calls}"
+                "  not gated: {scans} scans that are tailing or keep to no prefix or range; {calls}"
             )?;
         }
         if let Some(BackfillStats { waiting, built, failed, bytes_read }) = self.backfill {

@@ -94,13 +94,19 @@ pub struct Counts {
     pub prefix_seeks: u64,
     /// Prefix seeks that skipped the table.
     pub prefix_seeks_skipped: u64,
+    /// Times that a range filter answered for a seek.
+    pub range_seeks: u64,
+    /// Those that skipped the table.
+    pub range_seeks_skipped: u64,
     /// Open tables.
     pub tables: u64,
     /// Open tables with a filter that is missing or cannot be used.
     pub unusable_tables: u64,
     /// The size of their filters on disk.
     pub filter_bytes: u64,
-    /// The size of the filters that Skipstone holds in memory.
+    /// The size of their range filters on disk, which is not part of that.
+    pub range_filter_bytes: u64,
+    /// The size of the filters of both kinds that Skipstone holds in memory.
     pub memory_bytes: u64,
     /// Set where the engine does not tell a filter whether a key was then found.
     pub(crate) outcomes_unknown: bool,
@@ -121,6 +127,9 @@ impl Counts {
         self.unfiltered_reads += other.unfiltered_reads;
         self.prefix_seeks += other.prefix_seeks;
         self.prefix_seeks_skipped += other.prefix_seeks_skipped;
+        self.range_seeks += other.range_seeks;
+        self.range_seeks_skipped += other.range_seeks_skipped;
+        self.range_filter_bytes += other.range_filter_bytes;
         self.tables += other.tables;
         self.unusable_tables += other.unusable_tables;
         self.filter_bytes += other.filter_bytes;
@@ -150,7 +159,7 @@ pub struct GateStats {
     /// The same keys and prefixes, by the kind of read.
     pub reads: GateReads,
     /// Scans that the gate could not serve: iterators that are tailing or whose options keep them
-    /// to no prefix, and other iterators' seeks that keep to none.
+    /// to no prefix or filtered range, and other iterators' seeks that keep to neither.
     pub ungated_scans: u64,
     /// The calls that never pass the gate, and so are in no count here. The tables' filters still apply.
     pub ungated_calls: &'static [&'static str],
@@ -168,17 +177,19 @@ pub struct GateReads {
     pub entity: ReadCounts,
     /// Lookups of a key's merge operands.
     pub merge_operands: ReadCounts,
-    /// `key_may_exist`, `keys_may_exist` and `prefix_may_exist`.
+    /// `key_may_exist`, `keys_may_exist`, `prefix_may_exist` and `range_may_exist`.
     pub may_exist: ReadCounts,
     /// Lookups that a transaction or an indexed write batch could not answer from its own writes.
     pub transaction: ReadCounts,
     /// Seeks that keep to one prefix.
     pub prefix_seek: ReadCounts,
+    /// Seeks that have a bound ahead of them, in a column family with range filters.
+    pub range_seek: ReadCounts,
 }
 
 impl GateReads {
     /// Each kind, under the name of its field.
-    fn by_name(&self) -> [(&'static str, ReadCounts); 7] {
+    fn by_name(&self) -> [(&'static str, ReadCounts); 8] {
         [
             ("get", self.get),
             ("multi_get", self.multi_get),
@@ -187,6 +198,7 @@ impl GateReads {
             ("may_exist", self.may_exist),
             ("transaction", self.transaction),
             ("prefix_seek", self.prefix_seek),
+            ("range_seek", self.range_seek),
         ]
     }
 }

@@ -115,7 +115,7 @@ impl Page {
                     (
                         "gate_ungated_scans_total",
                         gate.ungated_scans,
-                        "Scans that are tailing or keep to no prefix.",
+                        "Scans that are tailing or keep to no prefix or range.",
                     ),
                     ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
                     ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
@@ -158,6 +158,12 @@ impl Page {
                     counts.prefix_seeks_skipped,
                     "Seeks that skipped a table.",
                 ),
+                ("range_seeks_total", counts.range_seeks, "Times that a range filter answered."),
+                (
+                    "range_seeks_skipped_total",
+                    counts.range_seeks_skipped,
+                    "Those that skipped a table.",
+                ),
             ],
         );
         if !counts.outcomes_unknown {
@@ -173,6 +179,7 @@ impl Page {
                 ("tables", counts.tables, "Open tables."),
                 ("unusable_tables", counts.unusable_tables, "Open tables with no usable filter."),
                 ("filter_bytes", counts.filter_bytes, "The size of their filters on disk."),
+                ("range_filter_bytes", counts.range_filter_bytes, "That of their range filters."),
                 (
                     "filter_memory_bytes",
                     counts.memory_bytes,

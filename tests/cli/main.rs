@@ -7,6 +7,7 @@ mod guava;
 mod inspect;
 mod load_and_get;
 mod page;
+mod ranges;
 mod standalone;
 mod transcripts;
 mod verify;

@@ -18,8 +18,17 @@ const GOLDEN: [(&str, usize); 6] = [
     ("v1-compact-20.filter", 0),
 ];
 
-fn read(name: &str) -> Vec<u8> {
+pub fn read(name: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+}
+
+pub fn dump_in_spec(layout: &str) -> Vec<u8> {
+    let spec = String::from_utf8(read("format-spec.md")).unwrap();
+    let dump = spec.split(&format!("```hexdump {layout}\n")).nth(1).unwrap();
+    (dump.lines().take_while(|line| *line != "```"))
+        .flat_map(|line| line.split('#').next().unwrap().split_whitespace().skip(1))
+        .map(|byte| u8::from_str_radix(byte, 16).unwrap())
+        .collect()
 }
 
 #[test]
@@ -55,13 +64,8 @@ fn the_second_reader_agrees_on_fresh_blocks_of_every_size() {
 
 #[test]
 fn the_hex_dumps_in_the_spec_are_what_the_builder_writes() {
-    let spec = String::from_utf8(read("format-spec.md")).unwrap();
     for layout in LAYOUTS {
-        let dump = spec.split(&format!("```hexdump {layout}\n")).nth(1).unwrap();
-        let bytes: Vec<u8> = (dump.lines().take_while(|line| *line != "```"))
-            .flat_map(|line| line.split('#').next().unwrap().split_whitespace().skip(1))
-            .map(|byte| u8::from_str_radix(byte, 16).unwrap())
-            .collect();
+        let bytes = dump_in_spec(layout);
         let mut builder = builder(&format!("{layout}:10"));
         ["apple", "banana", "cherry"].iter().for_each(|key| builder.add(key));
         assert_eq!(builder.finish().as_bytes(), bytes);

@@ -3,6 +3,8 @@
 mod damage;
 mod golden;
 mod probes;
+mod ranges;
+mod second_range_reader;
 mod second_reader;
 mod settings;
 mod standalone;

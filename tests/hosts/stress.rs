@@ -41,11 +41,13 @@ const KINDS: [&str; 5] = [
      delpercent=5 verify_iterator_with_expected_state_one_in=0 use_put_entity_one_in=0",
 ];
 
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 7] = [
     "auto:10",
-    "bloom:8+audit:10",
-    "compact:12+memory:20KiB",
-    "bloom:10,none+backfill:1GiB",
+    "auto:10+ranges:16",
+    "auto:10+ranges:16+stock",
+    "bloom:8+ranges:6+audit:10",
+    "compact:12+ranges:16+memory:20KiB",
+    "bloom:10,none+ranges:16+backfill:1GiB",
     "stock:10",
 ];
 
@@ -122,14 +124,16 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
         ));
         let metrics = folder.path().join("metrics");
         assert_eq!(metric(&metrics, &["gate_mismatches_total"]), 0);
-        for kind in ["get", "multi_get", "entity", "transaction", "prefix_seek"] {
+        *rejected.entry("tables, by range").or_default() +=
+            metric(&metrics, &["range_seeks_skipped"]);
+        for kind in ["get", "multi_get", "entity", "transaction", "prefix_seek", "range_seek"] {
             let parts = ["gate_reads_total", "rejected", &format!("kind=\"{kind}\"")];
             *rejected.entry(kind).or_default() += metric(&metrics, &parts);
         }
     }
     println!("rejected by the gate: {rejected:?}");
     let kinds = rejected.values().filter(|&&keys| keys > 0).count();
-    assert!(rejected["get"] > 1000 && kinds >= trial::length(3, 4), "{rejected:?}");
+    assert!(rejected["get"] > 1000 && kinds >= trial::length(3, 6), "{rejected:?}");
 }
 
 /// Gives a sidecar an empty filter, and mends its checksums.

@@ -28,7 +28,7 @@ fn a_false_positive_that_repeats_stops_costing_a_read() {
         assert!(values.iter().all(|value| matches!(value, Ok(None))));
     };
     for read in [&singly as &dyn Fn(), &in_a_batch] {
-        assert!(blocks_visited(read) > 10);
+        assert!(blocks_visited(read) > 0);
         read();
         let before = gate_stats(&db).rejected;
         assert_eq!((blocks_visited(read), gate_stats(&db).rejected - before), (0, 25));

@@ -30,10 +30,11 @@ async fn the_commands_read_our_filters_and_the_built_in_ones() {
         db.close().await.unwrap();
     };
     add_table(builtin(), 0..2000).await;
-    add_table(ours("compact:16").policies(), 0..2000).await;
+    add_table(ours("compact:16+ranges:16").policies(), 0..2000).await;
     add_table(ours("compact:16").policies(), 3000..3010).await;
     let run =
         |line: &str, code| report(skipstone().current_dir(&folder).args(line.split(' ')), code);
+    assert!(run("inspect db", 0)["range_filter_bytes"].as_u64().unwrap() > 2000);
     let files = || {
         ["manifest", "wal", "compacted"]
             .map(|name| folder.path().join("db").join(name).read_dir().unwrap().count())

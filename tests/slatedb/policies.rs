@@ -56,6 +56,31 @@ async fn built_in_filters_stay_in_use_and_ours_can_be_left() {
 }
 
 #[tokio::test]
+async fn range_filters_skip_tables_in_scans_of_any_range_or_prefix() {
+    let (store, filters) = (memory(), ours("auto:10+ranges:16"));
+    let db = open(&store, filters.policies()).await;
+    flush_keys(&db, 0..1501).await;
+    db.close().await.unwrap();
+    for policies in [filters.policies(), builtin()] {
+        let db = open(&store, policies).await;
+        for index in 0..500 {
+            let mut scans = [
+                (db.scan(stored(index)..=stored(index)).await, true),
+                (db.scan(absent(index)..=stored(index + 1)).await, true),
+                (db.scan(absent(index)..stored(index + 1)).await, false),
+                (db.scan_prefix(stored(index), ..).await, true),
+                (db.scan_prefix(absent(index), ..).await, false),
+            ];
+            for (rows, has) in &mut scans {
+                assert_eq!(rows.as_mut().unwrap().next().await.unwrap().is_some(), *has);
+            }
+        }
+        db.close().await.unwrap();
+    }
+    assert!(filters.stats().total.range_seeks_skipped > 900, "{}", filters.stats());
+}
+
+#[tokio::test]
 async fn a_table_under_min_filter_keys_gets_no_filter() {
     let filters = ours("auto:10");
     let db = open(&memory(), filters.policies()).await;

@@ -26,7 +26,7 @@ const MOST_KEYS: u64 = 100_000_000;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skipstone bench /usr/share/dict/words
-  skipstone bench --count 5000000 --filter bloom:16")]
+  skipstone bench --count 5000000 --filter auto:10+ranges:16")]
 pub(super) struct Bench {
     /// One key a line (- for standard input). Without it, keys are generated
     file: Option<PathBuf>,
@@ -74,6 +74,7 @@ impl Bench {
                 format!("{:.0} ns", row.absent_ns),
                 format!("{:.0} ns", row.absent_batch_ns),
                 format!("{:.0} ns", row.present_ns),
+                format!("{:.0} ns", row.empty_scan_ns),
             ]
         };
         out.table(
@@ -85,6 +86,7 @@ impl Bench {
                 ">absent key",
                 ">in batches",
                 ">present key",
+                ">empty scan",
             ],
             rows.iter().map(cells),
         )?;
@@ -100,7 +102,13 @@ impl Bench {
             "It answered them {:.1} times as fast as RocksDB's tuned Ribbon, and {:.1} times in batches.",
             tuned.absent_ns / ours.absent_ns,
             tuned.absent_batch_ns / ours.absent_batch_ns
-        ))
+        ))?;
+        if self.filter.of(DEFAULT_COLUMN_FAMILY_NAME).range_bits.is_none() {
+            return out
+                .line("Empty scans gain only from range filters: try --filter auto:10+ranges:16.");
+        }
+        let ratio = tuned.empty_scan_ns / ours.empty_scan_ns;
+        out.line(format_args!("With range filters, whose size is not shown, empty scans were {ratio:.1} times as fast."))
     }
 
     fn keys(&self) -> Result<Vec<Vec<u8>>> {

@@ -1,13 +1,13 @@
 //! Four databases with the same keys, and their lookups timed in turn.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rocksdb::{
-    BlockBasedOptions, DB, DBCompressionType, DEFAULT_COLUMN_FAMILY_NAME, Options,
-    WaitForCompactOptions, WriteBatch,
+    BlockBasedOptions, DB, DBCompressionType, DEFAULT_COLUMN_FAMILY_NAME, Options, PrefixRange,
+    ReadOptions, WaitForCompactOptions, WriteBatch,
 };
 
 use super::ribbon::ribbon_setting;
@@ -16,6 +16,7 @@ use crate::{Config, Db, KeyHash};
 
 const VALUE: [u8; 100] = [b'v'; 100];
 const MOST_LOOKUPS: usize = 100_000;
+const MOST_SCANS: usize = 2000;
 const ROUNDS: usize = 5;
 const BATCH: usize = 32;
 
@@ -59,6 +60,22 @@ impl Workload {
         self.absent[0].len()
     }
 
+    /// For each round, prefixes that no key has: stored keys, with other endings from the second half on.
+    fn empty_scans(&self) -> Vec<Vec<Vec<u8>>> {
+        let sorted = BTreeSet::from_iter(&self.present);
+        let crossed = |pair: &[Vec<u8>]| {
+            [&pair[0][..pair[0].len() / 2], &pair[1][pair[1].len() / 2..]].concat()
+        };
+        let is_empty = |prefix: &Vec<u8>| {
+            sorted.range::<&Vec<u8>, _>(prefix..).next().is_none_or(|key| !key.starts_with(prefix))
+        };
+        let mut prefixes = self.present.windows(2).map(crossed).filter(is_empty);
+        let spare = |round: usize| self.absent[round][0].clone();
+        (0..ROUNDS)
+            .map(|round| prefixes.by_ref().take(MOST_SCANS).chain([spare(round)]).collect())
+            .collect()
+    }
+
     fn bytes(&self) -> usize {
         self.present.iter().map(|key| key.len() + VALUE.len()).sum()
     }
@@ -73,6 +90,7 @@ pub(super) struct Row {
     pub(super) absent_ns: f64,
     pub(super) absent_batch_ns: f64,
     pub(super) present_ns: f64,
+    pub(super) empty_scan_ns: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -169,6 +187,19 @@ impl Store {
         Ok(found)
     }
 
+    /// Nanoseconds a scan, making its iterator included.
+    fn time_scans(&self, prefixes: &[Vec<u8>]) -> Result<f64> {
+        let start = Instant::now();
+        for prefix in prefixes {
+            let mut how = ReadOptions::default();
+            how.set_iterate_range(PrefixRange(&prefix[..]));
+            let mut rows = self.inner().raw_iterator_opt(how);
+            rows.seek_to_first();
+            rows.status()?;
+        }
+        Ok(start.elapsed().as_nanos() as f64 / prefixes.len() as f64)
+    }
+
     /// Nanoseconds a key. Fails unless all keys are found, or none, as `present` says.
     fn time(&self, keys: &[&Vec<u8>], present: bool, batched: bool) -> Result<f64> {
         let start = Instant::now();
@@ -215,20 +246,23 @@ pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result
     }
 
     let bar = progress::bar("timing lookups", Some((ROUNDS * stores.len()) as u64));
-    let mut times: [[Vec<f64>; 3]; 4] = Default::default();
-    for absent in absent.chunks(2) {
-        for (store, [single, batched, found]) in stores.iter().zip(&mut times) {
+    let mut times: [[Vec<f64>; 4]; 4] = Default::default();
+    let empty_scans = workload.empty_scans();
+    for (round, absent) in absent.chunks(2).enumerate() {
+        for (store, [single, batched, found, scans]) in stores.iter().zip(&mut times) {
             single.push(store.time(&absent[0], false, false)?);
             batched.push(store.time(&absent[1], false, true)?);
             found.push(store.time(&present, true, false)?);
+            scans.push(store.time_scans(&empty_scans[round])?);
             bar.inc(1);
         }
     }
     for (row, times) in rows.iter_mut().zip(times) {
-        [row.absent_ns, row.absent_batch_ns, row.present_ns] = times.map(|mut rounds| {
-            rounds.sort_by(f64::total_cmp);
-            rounds[ROUNDS / 2]
-        });
+        [row.absent_ns, row.absent_batch_ns, row.present_ns, row.empty_scan_ns] =
+            times.map(|mut rounds| {
+                rounds.sort_by(f64::total_cmp);
+                rounds[ROUNDS / 2]
+            });
     }
     Ok(rows)
 }

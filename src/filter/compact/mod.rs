@@ -102,8 +102,15 @@ impl Compact {
         Self { mixer, shape }
     }
 
-    /// Starts to load the key's words. The codes are few enough to stay in the cache, so a bumped key
-    /// waits for no more misses than any other.
+    /// Starts to load the code that [`locate`](Self::locate) will need.
+    #[inline(always)]
+    pub(crate) fn foresee(&self, payload: *const u8, hash: KeyHash) {
+        let bucket = scale(self.mixer.mix(hash), self.shape.first_layer.into());
+        prefetch(payload.wrapping_add(self.shape.codes_offset() + bucket / 4));
+    }
+
+    /// Starts to load the key's words. The codes are few enough to stay in a near cache, so a bumped
+    /// key waits for little more than any other.
     ///
     /// # Safety
     /// `payload` must be the one that the shape was made for.

@@ -38,7 +38,7 @@ use crate::stats::Stats;
 /// comparator may call different bytes equal. The options are then unchanged.
 pub fn install(options: &mut Options, config: &Config) -> Result<Filters, Error> {
     raw::check()?;
-    raw::family_options(options).check(config.promises().any(|promised| promised))?;
+    raw::family_options(options).check(config.each().any(|it| it.bytewise_equality))?;
     let installation = Installation::ungated(config);
     // SAFETY: we have the options to ourselves, and they have passed their check.
     unsafe {

@@ -45,8 +45,8 @@ macro_rules! gated_methods {
             }
 
             /// Asks the filters alone whether any key starts with `prefix`, with no I/O. False means
-            /// that none does. It takes a fixed or capped prefix extractor, and a `prefix` that is at
-            /// least as long as that one's; otherwise the answer is always true.
+            /// that none does. It takes range filters, or else a fixed or capped prefix extractor and a
+            /// `prefix` that is at least as long as that one's; otherwise the answer is always true.
             pub fn prefix_may_exist<P: AsRef<[u8]>>(&self, prefix: P) -> bool {
                 !self.opened.gate.rules_out_start(self.opened.default_family(), prefix.as_ref())
             }
@@ -58,6 +58,25 @@ macro_rules! gated_methods {
                 prefix: P,
             ) -> bool {
                 !self.opened.gate.rules_out_start(super::raw::handle(cf).family(), prefix.as_ref())
+            }
+
+            /// Asks the filters and the memtables whether any key is at least `from` and less than `to`,
+            /// with no I/O. False means that none is. Without `+ranges:N` in the setting, the answer
+            /// is always true.
+            pub fn range_may_exist(&self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) -> bool {
+                let family = self.opened.default_family();
+                !self.opened.gate.rules_out_range(family, from.as_ref(), to.as_ref())
+            }
+
+            /// [`range_may_exist`](Self::range_may_exist), in a column family.
+            pub fn range_may_exist_cf(
+                &self,
+                cf: &impl rocksdb::AsColumnFamilyRef,
+                from: impl AsRef<[u8]>,
+                to: impl AsRef<[u8]>,
+            ) -> bool {
+                let family = super::raw::handle(cf).family();
+                !self.opened.gate.rules_out_range(family, from.as_ref(), to.as_ref())
             }
         }
 

@@ -15,6 +15,7 @@ pub(super) struct Family {
     pub(super) retained: RetainedFamily,
     /// Whether its memtables have filters. The tables are followed either way, for the shim's sake.
     gated: bool,
+    has_ranges: bool,
     /// `None` if the column family is not gated, or has a memtable that came from elsewhere.
     pub(super) mirror: Option<Arc<FamilyMirror>>,
     seen_version: Option<u64>,
@@ -51,7 +52,9 @@ impl Family {
             holds: HashMap::new(),
             index: Arc::default(),
         };
-        Self { retained, gated, mirror: None, seen_version: None, listing }
+        let has_ranges = listing.order.is_bytewise()
+            && catalog.config.of(&facts.name.text()).range_bits.is_some();
+        Self { retained, gated, has_ranges, mirror: None, seen_version: None, listing }
     }
 
     /// `changed` numbers the tables whose filters have changed. Returns whether there was anything to do.
@@ -70,6 +73,8 @@ impl Family {
                 order: *order,
                 extractor: version.extractor(),
                 false_positives: catalog.false_positives.clone(),
+                has_ranges: self.has_ranges,
+                database: self.retained.database(),
             })
         };
         self.mirror = self.gated.then(|| Mirror::capture(&version, tables)).flatten().map(Arc::new);

@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::ranges::Ranges;
-use crate::filter::layout::Prober;
+use crate::filter::hash::KeyHash;
+use crate::filter::layout::{Prober, Spot};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
 use crate::rocks::tables::table::Table;
@@ -38,6 +39,16 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// The result may be used for as long as this entry lives.
+    #[inline(always)]
+    pub(super) fn locate(&self, hash: KeyHash) -> Spot {
+        match &self.prober {
+            // SAFETY: `filter` keeps the prober's bytes alive.
+            Some(prober) => unsafe { prober.locate(hash) },
+            None => Spot::PASSING,
+        }
+    }
+
     fn of(table: Arc<Table>) -> Self {
         let filter = table.filter.load_full();
         // Range tombstones only hide keys, so they cannot turn an "absent" into anything else.

@@ -2,14 +2,15 @@
 
 use smallvec::SmallVec;
 
+use super::index::Part;
 use super::passage::Passage;
-use super::probe::{FamilyMirror, USUAL_PROBES};
+use super::probe::{FamilyMirror, Probe, USUAL_PROBES};
 use super::publisher::Views;
 use super::state::Gate;
 use super::tally::Tally;
 use crate::filter::hash::KeyHash;
 use crate::filter::kernel::{Lanes, Work};
-use crate::filter::layout::BATCH;
+use crate::filter::layout::{BATCH, Spot};
 use crate::rocks::sys::{ColumnFamilyData, ReadKind};
 use crate::stats::counters::Stripe;
 
@@ -206,26 +207,70 @@ struct JudgeEach<'a, K> {
 impl<K: AsRef<[u8]>> Work for JudgeEach<'_, K> {
     type Output = ();
 
+    /// Each step is a loop of its own. One key's loads all wait for each other, and only in a short loop
+    /// does the CPU get far enough ahead to start on the next key's.
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) {
-        let (mut probes, mut ends) = (SmallVec::<[_; 8 * BATCH]>::new(), [0; BATCH]);
+        let Self { mirror, stripe, .. } = self;
+        let (first_part, other_parts) = mirror.tables.index.0.split_first().unzip();
+        let mut probes = SmallVec::<[Probe<'_>; 8 * BATCH]>::new();
+        let (mut hashes, mut covering, mut ends) = ([0; BATCH], [&[][..]; BATCH], [0; BATCH]);
         for (keys, judged) in self.keys.chunks(BATCH).zip(self.judged.chunks_mut(BATCH)) {
-            probes.clear();
-            for ((key, judged), end) in keys.iter().zip(&mut *judged).zip(&mut ends) {
-                judged.hash = KeyHash::of(key);
-                self.mirror.prepare((key.as_ref(), judged.hash), &mut probes);
-                *end = probes.len();
+            let hashes = &mut hashes[..keys.len()];
+            for (key, hash) in keys.iter().zip(&mut *hashes) {
+                *hash = KeyHash::of(key).0;
             }
-            let mut start = 0;
-            for ((key, judged), end) in keys.iter().zip(judged).zip(ends) {
-                let (key, probes) = ((key.as_ref(), judged.hash), &probes[start..end]);
-                if !self.mirror.memtables_may_hold(judged.hash.0) {
-                    // SAFETY: the caller vouches for `L`.
-                    judged.tally =
-                        unsafe { self.mirror.ask_tables::<L>(key, probes, self.stripe) }.into();
+            if let Some(part) = first_part {
+                for (key, tables) in keys.iter().zip(&mut covering) {
+                    *tables = mirror.covering(part, key.as_ref());
+                }
+            }
+            probes.clear();
+            for (place, key) in keys.iter().enumerate() {
+                let mut list =
+                    |part, tables| list_probes(part, tables, KeyHash(hashes[place]), &mut probes);
+                if let Some(part) = first_part {
+                    list(part, covering[place]);
+                }
+                for part in other_parts.unwrap_or_default() {
+                    list(part, mirror.covering(part, key.as_ref()));
+                }
+                ends[place] = probes.len();
+            }
+            let (probes, mut start) = (&mut probes[..], 0);
+            for (&hash, end) in hashes.iter().zip(ends) {
+                for probe in &mut probes[start..end] {
+                    probe.spot = probe.entry.locate(KeyHash(hash));
                 }
                 start = end;
             }
+            let (held, mut start) = (mirror.memtables_may_hold_each(hashes), 0);
+            for (place, (key, judged)) in keys.iter().zip(judged).enumerate() {
+                judged.hash = KeyHash(hashes[place]);
+                let (key, probes) = ((key.as_ref(), judged.hash), &probes[start..ends[place]]);
+                if held >> place & 1 == 0 {
+                    // SAFETY: the caller vouches for `L`.
+                    judged.tally = unsafe { mirror.ask_tables::<L>(key, probes, stripe) }.into();
+                }
+                start = ends[place];
+            }
         }
+    }
+}
+
+#[inline(always)]
+fn list_probes<'m>(
+    part: &'m Part,
+    tables: &[u32],
+    hash: KeyHash,
+    probes: &mut SmallVec<[Probe<'m>; 8 * BATCH]>,
+) {
+    for &table in tables {
+        let entry = part.entry(table);
+        let Some(table) = &entry.table else { continue };
+        if let Some(prober) = &entry.prober {
+            prober.foresee(hash);
+        }
+        probes.push(Probe { spot: Spot::PASSING, entry, table });
     }
 }

@@ -100,15 +100,28 @@ impl MemtableFilter {
         added * 8
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.stages_in_use.load(Acquire) == 0
+    }
+
+    /// Bit `i` says whether it may hold `hashes[i]`, of which there are at most 64.
     #[inline(always)]
-    pub(crate) fn may_hold(&self, hash: u64) -> bool {
-        let is_set = |(word, bits): (&AtomicU64, u64)| word.load(Relaxed) & bits == bits;
+    pub(crate) fn may_hold_each(&self, hashes: &[u64]) -> u64 {
+        let (mut held, is_set) =
+            (0, |(word, bits): (&AtomicU64, u64)| word.load(Relaxed) & bits == bits);
         for stage in self.stages() {
-            if is_set(half_in(stage, hash, false)) && is_set(half_in(stage, hash, true)) {
-                return true;
+            for (place, &hash) in hashes.iter().enumerate() {
+                if is_set(half_in(stage, hash, false)) && is_set(half_in(stage, hash, true)) {
+                    held |= 1 << place;
+                }
             }
         }
-        false
+        held
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_hold(&self, hash: u64) -> bool {
+        self.may_hold_each(&[hash]) != 0
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

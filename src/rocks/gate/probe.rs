@@ -1,18 +1,20 @@
-//! Asking one mirror's filters about a key or a prefix.
+//! Asking one mirror's filters about a key, a prefix or a range.
 
 use std::sync::Arc;
 
 use smallvec::{Array, SmallVec};
 
 use super::index::{Entry, Part, TableIndex};
+use super::passage::Passage;
 use super::protocol::Mirror;
-use super::version::Extractor;
+use super::version::{Database, Extractor};
 use crate::filter::hash::KeyHash;
 use crate::filter::kernel::Lanes;
 use crate::filter::layout::Spot;
+use crate::filter::range::span::Span;
 use crate::rocks::sst::order::Order;
 use crate::rocks::sst::seek::Located;
-use crate::rocks::sys::Answer;
+use crate::rocks::sys::{Answer, ColumnFamilyData};
 use crate::rocks::tables::false_positives::FalsePositives;
 use crate::rocks::tables::table::{Event, Table};
 use crate::stats::counters::Stripe;
@@ -26,20 +28,23 @@ pub(super) struct Tables {
     pub(super) order: Order,
     pub(super) extractor: Option<Extractor>,
     pub(super) false_positives: Arc<FalsePositives>,
+    /// Whether they are meant to have range filters, and are in bytewise order.
+    pub(super) has_ranges: bool,
+    pub(super) database: Database,
 }
 
 /// One table that a key must be sought in.
 pub(super) struct Probe<'m> {
-    spot: Spot,
-    entry: &'m Entry,
-    table: &'m Table,
+    pub(super) spot: Spot,
+    pub(super) entry: &'m Entry,
+    pub(super) table: &'m Table,
 }
 
 pub(super) type FamilyMirror = Mirror<Tables>;
 
 impl FamilyMirror {
     #[inline(always)]
-    fn covering<'p>(&self, part: &'p Part, key: &[u8]) -> &'p [u32] {
+    pub(super) fn covering<'p>(&self, part: &'p Part, key: &[u8]) -> &'p [u32] {
         part.ranges.at(part.ranges.boundaries.locate(key, self.tables.order))
     }
 
@@ -54,12 +59,7 @@ impl FamilyMirror {
             for &table in self.covering(part, key) {
                 let entry = part.entry(table);
                 let Some(table) = &entry.table else { continue };
-                let spot = match &entry.prober {
-                    // SAFETY: the entry keeps the prober's bytes alive.
-                    Some(prober) => unsafe { prober.locate(hash) },
-                    None => Spot::PASSING,
-                };
-                probes.push(Probe { spot, entry, table });
+                probes.push(Probe { spot: entry.locate(hash), entry, table });
             }
         }
     }
@@ -163,6 +163,44 @@ impl FamilyMirror {
             return answer;
         }
         probes.iter().for_each(|probe| probe.table.count(stripe, Event::SeekSkipped, 1));
+        Answer::Absent
+    }
+
+    /// `Absent` if no memtable or table of `family`, which must be the mirror's, has a key in the span.
+    pub(super) fn ask_range(
+        &self,
+        family: &ColumnFamilyData,
+        span: Span<'_>,
+        stripe: Stripe,
+    ) -> Answer {
+        let mut entries = SmallVec::<[_; USUAL_PROBES]>::new();
+        for part in &self.tables.index.0 {
+            // Unless a table begins or ends in the span, the tables that cover its start are all that meet it.
+            let boundaries = &part.ranges.boundaries;
+            let position = boundaries.locate(span.first, Order::BYTEWISE);
+            if position.rank < boundaries.len() && span.reaches(boundaries.get(position.rank)) {
+                return Answer::Maybe;
+            }
+            let covering = part.ranges.at(position).iter().map(|&table| part.entry(table));
+            entries
+                .extend(covering.filter_map(|entry| Some((entry.table.as_ref()?, &entry.filter))));
+        }
+        for (_, filter) in &entries {
+            match filter.as_ref().and_then(|filter| filter.ranges.as_ref()) {
+                None => return Answer::Unknown,
+                Some(ranges) if ranges.meets(span) => return Answer::Maybe,
+                Some(_) => {}
+            }
+        }
+        // A filter of hashes knows nothing of ranges, so the memtables themselves are searched.
+        let any_written = self.memtables.iter().any(|filter| !filter.is_empty());
+        // A read that is under way on this thread, as in a merge operator, has RocksDB's hold on the version.
+        let nested = Passage::current() != Passage::None;
+        if any_written && (nested || self.tables.database.memtables_meet(family, self.number, span))
+        {
+            return Answer::Maybe;
+        }
+        entries.iter().for_each(|(table, _)| table.count(stripe, Event::RangeSkipped, 1));
         Answer::Absent
     }
 

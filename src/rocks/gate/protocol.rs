@@ -49,9 +49,19 @@ impl<T> Mirror<T> {
         self.number == made_after
     }
 
+    /// Bit `i` says whether one may hold `hashes[i]`, of which there are at most 64.
+    #[inline(always)]
+    pub(crate) fn memtables_may_hold_each(&self, hashes: &[u64]) -> u64 {
+        let mut held = 0;
+        for filter in &self.memtables {
+            held |= filter.may_hold_each(hashes);
+        }
+        held
+    }
+
     #[inline(always)]
     pub(crate) fn memtables_may_hold(&self, hash: u64) -> bool {
-        self.memtables.iter().any(|filter| filter.may_hold(hash))
+        self.memtables_may_hold_each(&[hash]) != 0
     }
 
     /// Whether keys that this mirror ruled out are absent still, and so were absent all along.

@@ -40,7 +40,10 @@ impl Ranges {
         spans.iter().flat_map(covered).for_each(|segment| starts[segment + 1] += 1);
         (1..starts.len()).for_each(|segment| starts[segment] += starts[segment - 1]);
         let (mut members, mut next) = (vec![0; total], starts.clone());
-        for (table, span) in (0..).zip(&spans) {
+        // The narrowest is likely to be in the largest run, whose filter is the slowest to load.
+        let mut narrowest_first = Vec::from_iter((0..).zip(&spans));
+        narrowest_first.sort_by_key(|(_, span)| covered(span).len());
+        for (table, span) in narrowest_first {
             for segment in covered(span) {
                 members[next[segment] as usize] = table;
                 next[segment] += 1;

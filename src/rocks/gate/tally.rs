@@ -11,7 +11,7 @@ const UNGATED_CALLS: &[&str] = &[
     "in C and C++, NewIterators, attribute groups, reads with metadata, lazy batches, and batched MultiGet in a transaction or indexed batch",
 ];
 
-const KINDS: usize = ReadKind::PrefixSeek as usize + 1;
+const KINDS: usize = ReadKind::RangeSeek as usize + 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tally {
@@ -99,6 +99,7 @@ impl Tallies {
                 may_exist: reads(ReadKind::MayExist),
                 transaction: reads(ReadKind::Transaction),
                 prefix_seek: reads(ReadKind::PrefixSeek),
+                range_seek: reads(ReadKind::RangeSeek),
             },
             ungated_scans: self.ungated_scans.sum(0),
             ungated_calls: UNGATED_CALLS,

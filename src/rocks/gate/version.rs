@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use super::memtable::MemtableFilter;
 use super::protocol::Version;
+use crate::filter::range::span::Span;
 use crate::rocks::sst::file::TableSource;
 use crate::rocks::sys::{
-    self, ColumnFamilyData, ColumnFamilyHandle, FamilyFacts, ListedTable, SharedExtractor,
+    self, Bytes, ColumnFamilyData, ColumnFamilyHandle, FamilyFacts, ListedTable, SharedExtractor,
     SliceTransform, Text, VersionFacts,
 };
 
@@ -40,6 +41,29 @@ impl ColumnFamilyData {
     }
 }
 
+/// An open database. It is used only by its own reads, during which it is alive.
+#[derive(Clone, Copy)]
+pub(super) struct Database(*mut c_void);
+
+// SAFETY: RocksDB's databases are thread-safe.
+unsafe impl Send for Database {}
+// SAFETY: as above.
+unsafe impl Sync for Database {}
+
+impl Database {
+    /// False only if `family`'s live version has this number, and its memtables no key in the span.
+    pub(super) fn memtables_meet(
+        self,
+        family: &ColumnFamilyData,
+        number: u64,
+        span: Span<'_>,
+    ) -> bool {
+        let [first, last] = [span.first, span.last].map(Bytes::of);
+        // SAFETY: the database outlives its column family, which is borrowed.
+        unsafe { sys::sk_memtables_meet(self.0, family, number, first, last) }
+    }
+}
+
 /// A column family that RocksDB keeps until this is dropped.
 pub(super) struct RetainedFamily {
     db: *mut c_void,
@@ -61,6 +85,10 @@ impl RetainedFamily {
     pub(super) fn get(&self) -> &ColumnFamilyData {
         // SAFETY: it is retained.
         unsafe { self.family.as_ref() }
+    }
+
+    pub(super) fn database(&self) -> Database {
+        Database(self.db)
     }
 
     pub(super) fn latest_version(&self) -> HeldVersion<'_> {

@@ -3,7 +3,9 @@
 
 mod events;
 mod memtable;
+mod new_sidecars;
 mod policy;
 mod properties;
 mod reads;
 mod shim;
+mod sizing;

@@ -1,10 +1,9 @@
 //! The filter policy's calls from C++: building a table's block, and probing one in the block cache.
 
-use std::ffi::{c_int, c_void};
-use std::sync::Arc;
+use std::ffi::c_void;
 
 use super::shim::audited;
-use crate::budget::tree::{Grant, Job};
+use super::sizing::{BuildContext, Sizing};
 use crate::config::Policy;
 use crate::filter::aligned::Block;
 use crate::filter::hash::KeyHash;
@@ -15,33 +14,17 @@ use crate::format::trailer::TRAILER_LEN;
 use crate::rocks::installation::Installation;
 use crate::rocks::sst::block::FilterBlock;
 use crate::rocks::sys::{Answer, Bytes, shield};
-use crate::rocks::tables::catalog::{Catalog, TableHold};
+use crate::rocks::tables::catalog::TableHold;
 use crate::stats::Unusable;
 
 /// Every reader takes these bytes for "maybe". A block of five bytes or fewer would say "absent".
 const ALWAYS_MAYBE: &[u8] = &[0; 6];
 
-#[repr(C)]
-struct BuildContext<'a> {
-    family: Bytes<'a>,
-    /// The size of the user's own filters, or zero.
-    replaced_bits_per_key: f64,
-    /// Negative outside a database.
-    level: c_int,
-    flush: bool,
-    bottommost: bool,
-    whole_keys: bool,
-    /// RocksDB's `detect_filter_construct_corruption`.
-    verify: bool,
-}
-
 /// Serves one table. With partitioned filters it is finished once for each partition.
 struct PolicyBuilder {
     filter: FilterBuilder,
-    layout: Layout,
-    bits_per_key: f64,
+    sizing: Sizing,
     whole_keys: bool,
-    auto: Option<Auto>,
     /// If the block is to be verified: a second copy of what went into it.
     witnesses: Option<Vec<KeyHash>>,
 }
@@ -60,30 +43,6 @@ impl PolicyBuilder {
     }
 }
 
-/// Sizes a table's blocks by its place in the tree.
-struct Auto {
-    catalog: Arc<Catalog>,
-    family: String,
-    job: Job,
-    /// Made at the first block, when the table's size is known or can best be guessed.
-    grant: Option<Grant>,
-    keys: usize,
-}
-
-impl Auto {
-    fn size_block(&mut self, average: f64, keys: usize) -> f64 {
-        let grant = self.grant.get_or_insert_with(|| {
-            let tree = self.catalog.tree(&self.family);
-            tree.grant(average, self.job, keys as f64)
-        });
-        self.keys += keys;
-        if matches!(self.job, Job::Flush) {
-            self.catalog.note_flush(self.family.clone(), self.keys as f64);
-        }
-        grant.spend(keys)
-    }
-}
-
 /// Null if the table is to have no filter, or else RocksDB's own, whose size `stock_bits` then gets.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_new(
@@ -93,32 +52,18 @@ extern "C" fn skipstone_builder_new(
 ) -> Option<Box<PolicyBuilder>> {
     shield(None, || {
         let catalog = installation.take_into_use();
-        let level = u32::try_from(context.level).ok();
         let family = context.family.text();
         let config = catalog.config.of(&family);
         if !catalog.gated && !catalog.config.families.is_empty() {
             catalog.note_replaced(Some(&family), context.replaced_bits_per_key);
         }
-        if config.policy == Policy::Stock {
+        if config.policy == Policy::Stock || config.keeps_stock {
             *stock_bits = config.bits_per_key();
             return None;
         }
-        let (layout, bits_per_key) = config.sizing_at(level)?;
-        let job = match level {
-            _ if context.flush => Job::Flush,
-            Some(level) if !context.bottommost => Job::CompactionTo(level),
-            _ => Job::Last,
-        };
-        let auto = (config.policy == Policy::Auto).then(|| Auto {
-            catalog: catalog.clone(),
-            family,
-            job,
-            grant: None,
-            keys: 0,
-        });
-        let (filter, whole_keys) = (FilterBuilder::sized(layout, bits_per_key), context.whole_keys);
-        let witnesses = context.verify.then(Vec::new);
-        Some(Box::new(PolicyBuilder { filter, layout, bits_per_key, whole_keys, auto, witnesses }))
+        let sizing = Sizing::of(catalog, context)?;
+        let (filter, witnesses) = (sizing.builder(), context.verify.then(Vec::new));
+        Some(Box::new(PolicyBuilder { filter, sizing, whole_keys: context.whole_keys, witnesses }))
     })
 }
 
@@ -144,13 +89,13 @@ extern "C" fn skipstone_builder_entries(builder: &PolicyBuilder) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_bytes_for(builder: &PolicyBuilder, entries: usize) -> usize {
-    ((entries as f64 * builder.bits_per_key / 8.0) as usize).saturating_add(TRAILER_LEN)
+    ((entries as f64 * builder.sizing.bits_per_key / 8.0) as usize).saturating_add(TRAILER_LEN)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_builder_entries_for(builder: &PolicyBuilder, bytes: usize) -> usize {
     // Whole cache lines, so that rounding up does not push a partition past its size.
-    ((bytes.saturating_sub(TRAILER_LEN) / 64) as f64 * 512.0 / builder.bits_per_key) as usize
+    ((bytes.saturating_sub(TRAILER_LEN) / 64) as f64 * 512.0 / builder.sizing.bits_per_key) as usize
 }
 
 #[unsafe(no_mangle)]
@@ -161,8 +106,8 @@ extern "C" fn skipstone_builder_rate_for(
 ) -> f64 {
     let bits_per_key = bytes.saturating_sub(TRAILER_LEN) as f64 * 8.0 / entries.max(1) as f64;
     shield(1.0, || {
-        builder.layout.rate_for_bits(
-            bits_per_key.clamp(Layout::MIN_BITS_PER_KEY, builder.layout.max_bits_per_key()),
+        builder.sizing.layout.rate_for_bits(
+            bits_per_key.clamp(Layout::MIN_BITS_PER_KEY, builder.sizing.layout.max_bits_per_key()),
         )
     })
 }
@@ -174,9 +119,7 @@ extern "C" fn skipstone_builder_finish(
     place: *mut c_void,
 ) {
     let filter = shield(None, || {
-        if let Some(auto) = &mut builder.auto {
-            builder.filter.resize(auto.size_block(builder.bits_per_key, builder.filter.entries()));
-        }
+        builder.sizing.fit(&mut builder.filter);
         Some(builder.filter.finish())
     });
     keep(place, Bytes::of(filter.as_ref().map_or(ALWAYS_MAYBE, |filter| filter.as_bytes())));

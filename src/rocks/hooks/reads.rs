@@ -7,7 +7,7 @@ use crate::rocks::gate::passage::Passage;
 use crate::rocks::gate::state::Gate;
 use crate::rocks::installation::Installation;
 use crate::rocks::sys::{
-    Bytes, ColumnFamilyData, ColumnFamilyHandle, ReadKind, Seek, items, shield,
+    Bytes, ColumnFamilyData, ColumnFamilyHandle, IteratorPlan, ReadKind, Seek, items, shield,
 };
 
 /// Returns false, and the adapter reads for itself, if the read has been past the gate already.
@@ -62,16 +62,16 @@ unsafe extern "C" fn skipstone_gate_get_each(
     })
 }
 
-/// Whether the gate wants to see the seeks of an iterator that is about to be made.
+/// For an iterator that is about to be made.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_gate_iterator(
     installation: &Installation,
     family: &ColumnFamilyData,
     prefix_same_as_start: bool,
     bounded: bool,
-) -> bool {
-    let wants = |gate: &Gate| gate.wants_iterator(family, prefix_same_as_start, bounded);
-    shield(false, || installation.gate().is_some_and(wants))
+) -> IteratorPlan {
+    let plan = |gate: &Gate| gate.plan_iterator(family, prefix_same_as_start, bounded);
+    shield(None, || installation.gate().map(plan)).unwrap_or(IteratorPlan::LeaveAlone)
 }
 
 /// Whether the seek surely finds nothing.

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use crate::filter::hash::KeyHash;
 use crate::filter::layout::BATCH;
+use crate::filter::range::span::LONGEST;
 use crate::rocks::gate::passage::Passage;
 use crate::rocks::installation::Installation;
 use crate::rocks::sst::file::classify_failure;
@@ -182,6 +183,27 @@ extern "C" fn skipstone_table_probe_prefix(
         }
         None => Answer::Unknown,
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_table_wants_ranges(table: &TableHold) -> bool {
+    table.wants_ranges
+}
+
+/// Whether the table, which is in bytewise order, surely has no key for the seek.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_table_skips_seek(table: &TableHold, seek: &Seek<'_>) -> bool {
+    let skips = || {
+        let (filter, mut room) = (table.filter.load(), [0; LONGEST]);
+        let empty = !filter.as_ref()?.ranges.as_ref()?.meets(seek.span(&mut room)?);
+        table.count(
+            Stripe::current(),
+            if empty { Event::RangeSkipped } else { Event::RangePassed },
+            1,
+        );
+        Some(empty)
+    };
+    shield(None, skips) == Some(true)
 }
 
 #[unsafe(no_mangle)]

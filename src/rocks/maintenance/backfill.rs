@@ -1,7 +1,6 @@
 //! Backfill inside a running database. It goes in short steps, so that one thread serves them all.
 
 use std::collections::{HashMap, HashSet};
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -10,15 +9,10 @@ use std::time::{Duration, Instant};
 use super::upkeep::Upkeep;
 use crate::rocks::offline::backfill::assess::{Assessment, Wanted};
 use crate::rocks::offline::backfill::build::{Failure, NO_IDENTITY, SidecarBuild};
-use crate::rocks::offline::backfill::remove_dead;
-use crate::rocks::offline::live_tables::LiveTableScan;
-use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::file::TableFile;
-use crate::rocks::sst::files::Files;
 use crate::rocks::sys::lock;
 use crate::rocks::tables::catalog::{Catalog, Placed};
 use crate::rocks::tables::table::Table;
-use crate::rocks::tables::warnings::Topic;
 
 /// How long one installation may keep the others waiting.
 const TURN: Duration = Duration::from_millis(50);
@@ -42,7 +36,6 @@ enum State {
 pub(super) struct Backfiller {
     /// By path, so that a table is not assessed again each time that RocksDB reopens it.
     states: HashMap<PathBuf, State>,
-    cleaned: HashSet<PathBuf>,
     /// How long the last ranking stands, and of which generation of tables.
     ranked: Option<(Instant, u64)>,
     first_failure: Option<Instant>,
@@ -92,26 +85,6 @@ impl Backfiller {
         self.ranked.is_none_or(|(at, of)| Instant::now() > at && of != catalog.generation())
     }
 
-    /// Clears out, once, what was left from before the database opened. That takes the MANIFEST, which
-    /// is read only from the local disk.
-    fn clean(&mut self, catalog: &Catalog) {
-        let is_local = |files: Files<'_>| matches!(files, Files::Local);
-        for folder in catalog.folders() {
-            if !self.cleaned.contains(&folder) && is_database(&folder) {
-                if !catalog.with_files_of(&folder, is_local) {
-                    self.cleaned.insert(folder);
-                    continue;
-                }
-                let threads = NonZero::<usize>::MIN;
-                let scan =
-                    LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
-                let failure = remove_dead(scan).err().map(|error| format!("backfill: {error}"));
-                self.cleaned.extend(failure.is_none().then_some(folder));
-                catalog.warnings.set(Topic::Backfill, failure);
-            }
-        }
-    }
-
     fn assess(&mut self, table: &Table) {
         match table.with_file(|file| Assessment::of(&table.path, file)) {
             Some(Ok(assessment)) => {
@@ -125,7 +98,6 @@ impl Backfiller {
 
     fn rank(&mut self, upkeep: &Upkeep) {
         let catalog = &upkeep.catalog;
-        self.clean(catalog);
         let (start, generation) = (Instant::now(), catalog.generation());
         let (tables, trees) = (catalog.tables(), catalog.trees());
         let open: HashSet<_> = tables.iter().map(|placed| placed.table.path.as_os_str()).collect();
@@ -183,9 +155,10 @@ impl Backfiller {
                 if !ended {
                     self.building = Some((table, build));
                 } else {
-                    let (sidecar, filter) = build.finish();
-                    let written = table
-                        .with_files(|files| sidecar.write(files, &filter).map_err(Failure::Write));
+                    let (sidecar, blocks) = build.finish();
+                    let written = table.with_files(|files| {
+                        blocks.write(&sidecar, files).map(drop).map_err(Failure::Write)
+                    });
                     self.conclude(upkeep, &table, written);
                 }
             }

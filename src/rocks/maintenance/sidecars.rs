@@ -2,10 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::error::Error;
+use crate::rocks::offline::dead_sidecars;
+use crate::rocks::offline::live_tables::LiveTableScan;
+use crate::rocks::offline::manifest::is_database;
 use crate::rocks::sst::files::Files;
 use crate::rocks::sst::sidecar::folder_in;
 use crate::rocks::tables::catalog::Catalog;
@@ -17,21 +22,53 @@ const TIME_GRAIN: Duration = Duration::from_secs(3);
 /// RocksDB deletes a dead table soon after closing it. One that lasts this long was only closed.
 const DELETION_WAIT: Duration = Duration::from_secs(60);
 
+/// Every flush may change the folder, so a look at every table rests this many times as long as it took.
+const REST: u32 = 100;
+
 #[derive(Default)]
 pub(super) struct SidecarWatch {
     /// When each database's sidecar folder had last changed, once that is long enough ago to rely on.
     settled: HashMap<PathBuf, SystemTime>,
-    /// The sidecar of each table that has closed, and when it last did.
-    closed: HashMap<PathBuf, (PathBuf, Instant)>,
+    /// The sidecars of each table that has closed, and when it last did.
+    closed: HashMap<PathBuf, (Vec<PathBuf>, Instant)>,
+    cleaned: HashSet<PathBuf>,
+    rest_until: Option<Instant>,
 }
 
 impl SidecarWatch {
     pub(super) fn look(&mut self, catalog: &Catalog) {
-        if self.has_changed(catalog.folders()) {
+        let start = Instant::now();
+        if self.rest_until.is_none_or(|end| start > end) && self.has_changed(catalog.folders()) {
             let tables = catalog.tables().into_iter().map(|placed| placed.table);
             tables.filter(|table| table.has_new_sidecar()).for_each(|table| catalog.queue(&table));
+            self.rest_until = Some(start + REST * start.elapsed());
         }
         self.remove_dead(catalog);
+        let config = &catalog.config;
+        let writes = config.each().any(|it| it.keeps_stock || it.range_bits.is_some());
+        if (writes || config.backfill_rate > 0) && catalog.writable.load(Ordering::Relaxed) {
+            self.clean(catalog);
+        }
+    }
+
+    /// Clears out, once, what was left from before the database opened. That takes the MANIFEST, which
+    /// is read only from the local disk.
+    fn clean(&mut self, catalog: &Catalog) {
+        let is_local = |files: Files<'_>| matches!(files, Files::Local);
+        for folder in catalog.folders() {
+            if self.cleaned.contains(&folder) {
+                continue;
+            }
+            let mut failure = None;
+            if is_database(&folder) && catalog.with_files_of(&folder, is_local) {
+                let (threads, in_use) = (NonZero::<usize>::MIN, sidecars_in_use(catalog));
+                let scan =
+                    LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
+                failure = dead_sidecars::remove(scan, |path| in_use.contains(path)).err();
+                catalog.warnings.set(Topic::StaleSidecars, failure.as_ref().map(Error::to_string));
+            }
+            self.cleaned.extend(failure.is_none().then_some(folder));
+        }
     }
 
     fn has_changed(&mut self, databases: Vec<PathBuf>) -> bool {
@@ -47,7 +84,7 @@ impl SidecarWatch {
         changed
     }
 
-    fn remove_dead(&mut self, catalog: &Catalog) {
+    pub(super) fn remove_dead(&mut self, catalog: &Catalog) {
         let closed = catalog.take_closed();
         if !catalog.writable.load(Ordering::Relaxed) {
             return;
@@ -80,12 +117,16 @@ impl SidecarWatch {
             return Vec::new();
         }
         // A file that was ingested twice makes two tables with one identity.
-        let in_use: HashSet<_> =
-            catalog.tables().iter().filter_map(|placed| placed.table.sidecar_file()).collect();
-        let remove = |(table, (sidecar, _)): (PathBuf, (PathBuf, Instant))| {
-            let removed = if in_use.contains(&sidecar) { Ok(()) } else { files.remove(&sidecar) };
-            removed.inspect_err(|_| _ = self.closed.insert(table, (sidecar, Instant::now())))
+        let in_use = sidecars_in_use(catalog);
+        let remove = |(table, (sidecars, _)): (PathBuf, (Vec<PathBuf>, Instant))| {
+            let mut unused = sidecars.iter().filter(|&sidecar| !in_use.contains(sidecar));
+            let removed = unused.try_for_each(|sidecar| files.remove(sidecar));
+            removed.inspect_err(|_| _ = self.closed.insert(table, (sidecars, Instant::now())))
         };
         dead.into_iter().map(remove).collect()
     }
+}
+
+fn sidecars_in_use(catalog: &Catalog) -> HashSet<PathBuf> {
+    catalog.tables().iter().flat_map(|placed| placed.table.sidecar_files()).collect()
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::sidecars::SidecarWatch;
 use crate::config::Config;
 use crate::rocks::gate::state::Gate;
 use crate::rocks::sys::lock;
@@ -27,6 +28,11 @@ impl Upkeep {
     pub(crate) fn stats(&self) -> Stats {
         let backfill = (self.catalog.config.backfill_rate > 0).then(|| *lock(&self.backfill));
         Stats { gate: self.gate.as_deref().map(Gate::stats), backfill, ..self.catalog.stats() }
+    }
+
+    /// For a database that is closing, and will not see the thread's next round.
+    pub(crate) fn remove_dead_sidecars(&self) {
+        SidecarWatch::default().remove_dead(&self.catalog);
     }
 
     /// Has the gate, if there is one, take up the present versions and filters.

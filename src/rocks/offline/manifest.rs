@@ -1,6 +1,6 @@
 //! A database's live tables, read from its files without opening it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
@@ -88,7 +88,6 @@ pub(crate) struct Manifest {
     /// In the order that they were made.
     pub(crate) families: Vec<LiveFamily>,
     /// Whether it ends inside a record: one that is being written, or that a crash or a bad copy tore.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the tool reports it"))]
     pub(crate) cut_short: bool,
 }
 
@@ -107,10 +106,7 @@ pub(crate) fn read(folder: &Path) -> Result<Manifest, Error> {
 
 /// The table files that the MANIFEST does not list, and whether it is cut short. Beside a live writer,
 /// these may be tables that are being written or deleted.
-#[cfg(feature = "cli")]
 pub(crate) fn unlisted_tables(folder: &Path) -> Result<(Vec<PathBuf>, bool), Error> {
-    use std::collections::HashSet;
-
     // Listed first, so that a table which is born in between is not among them.
     let entries = folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
     let mut files = Vec::from_iter(entries.flatten().map(|entry| entry.path()));

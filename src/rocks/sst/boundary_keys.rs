@@ -30,6 +30,8 @@ struct Node {
     /// The ranks of its keys, which agree up to `depth`.
     keys: Range<u32>,
     depth: usize,
+    /// The first eight of the bytes that it skips, if it skips any.
+    skipped: u64,
     /// Its keys' distinct heads, and then one that is greater than any.
     heads: Range<u32>,
 }
@@ -55,7 +57,7 @@ impl BoundaryKeys {
     /// `sorted` must be in the order that searches will use.
     pub(crate) fn new(sorted: &[&[u8]]) -> Self {
         let (mut nodes, mut heads, mut branches) = (Vec::new(), Vec::new(), Vec::new());
-        let node = |keys: Range<u32>, depth: usize| Node { keys, depth, heads: 0..0 };
+        let node = |keys: Range<u32>, depth: usize| Node { keys, depth, skipped: 0, heads: 0..0 };
         nodes.extend((!sorted.is_empty()).then(|| node(0..sorted.len() as u32, 0)));
         let mut next = 0;
         while let Some(Node { keys, depth: known, .. }) = nodes.get(next).cloned() {
@@ -79,7 +81,12 @@ impl BoundaryKeys {
             }
             heads.push(u64::MAX);
             branches.push(Branch { rank, child: 0 });
-            nodes[next] = Node { keys, depth, heads: first_head..heads.len() as u32 };
+            nodes[next] = Node {
+                keys,
+                depth,
+                skipped: word_at(members[0], known),
+                heads: first_head..heads.len() as u32,
+            };
             next += 1;
         }
         let mut end = 0;
@@ -100,6 +107,7 @@ impl BoundaryKeys {
         self.ends.len()
     }
 
+    #[inline]
     pub(crate) fn get(&self, index: usize) -> &[u8] {
         &self.keys[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
@@ -117,16 +125,14 @@ impl BoundaryKeys {
         };
         let mut known = 0;
         loop {
-            if node.depth > known {
-                let first = self.get(node.keys.start as usize);
-                if !agree(key, first, known..node.depth) {
-                    let rank = if key < first { node.keys.start } else { node.keys.end };
-                    return Position { rank: rank as usize, exact: false };
-                }
+            if node.depth > known && !self.agrees(node, key, known) {
+                let before = key < self.get(node.keys.start as usize);
+                let rank = if before { node.keys.start } else { node.keys.end };
+                return Position { rank: rank as usize, exact: false };
             }
             let (start, head) = (node.heads.start as usize, head(key, node.depth));
             let heads = &self.heads[start..node.heads.end as usize];
-            let place = heads.partition_point(|&other| other < head);
+            let place = rank_among(heads, head);
             let Branch { rank, child } = self.branches[start + place];
             let rank = rank as usize;
             if heads[place] != head || !goes_on(head) {
@@ -141,6 +147,16 @@ impl BoundaryKeys {
                 };
             }
             node = &self.nodes[child as usize];
+        }
+    }
+
+    /// Whether `key` has the bytes that the node skips, from `known` on.
+    #[inline(always)]
+    fn agrees(&self, node: &Node, key: &[u8], known: usize) -> bool {
+        let Some(bytes) = key.get(known..node.depth) else { return false };
+        match 8usize.checked_sub(bytes.len()) {
+            Some(unused) => (word_at(key, known) ^ node.skipped) >> (8 * unused) == 0,
+            None => *bytes == self.get(node.keys.start as usize)[known..node.depth],
         }
     }
 
@@ -183,14 +199,18 @@ fn goes_on(head: u64) -> bool {
     usize::from(head as u8) > HEAD_BYTES
 }
 
-/// Whether `key` has these bytes of `other`. They are too few to be worth a call.
+/// How many `heads` are less than `head`, which the last is not. Each step waits for three loads at once,
+/// where a binary search would wait for two in turn.
 #[inline(always)]
-fn agree(key: &[u8], other: &[u8], bytes: Range<usize>) -> bool {
-    let same = |at: usize| {
-        let differences = word_at(key, at) ^ word_at(other, at);
-        differences >> (8 * (at + 8).saturating_sub(bytes.end)) == 0
-    };
-    key.len() >= bytes.end && bytes.clone().step_by(8).all(same)
+fn rank_among(heads: &[u64], head: u64) -> usize {
+    let (mut first, mut among) = (0, heads.len());
+    let is_less = |place: usize| usize::from(heads[place.min(heads.len() - 1)] < head);
+    while among > 1 {
+        among = among.div_ceil(4);
+        let less = |quarters: usize| is_less(first + quarters * among - 1);
+        first += among * (less(1) + less(2) + less(3));
+    }
+    first
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::ptr::NonNull;
 
 use super::files::Files;
+use super::order::BYTEWISE_NAME;
 use crate::filter::aligned::AlignedBytes;
 use crate::format::sidecar::Binding;
 use crate::rocks::sys::{self, BlockPlace, Bytes, TableFacts, TableIdentity, Text};
@@ -45,6 +46,11 @@ impl TableFacts<'_> {
     /// entries, the size of the data has meant the same in every release.
     pub(crate) fn has_keys(&self) -> bool {
         self.data_bytes > 0 || (self.has_session_id && self.entries > self.range_deletions)
+    }
+
+    /// Whether a range filter can follow the order of its keys.
+    pub(crate) fn is_in_byte_order(&self) -> bool {
+        self.comparator.get() == BYTEWISE_NAME.as_bytes()
     }
 
     pub(crate) fn check_filter_form(&self) -> Result<(), Unusable> {
@@ -149,7 +155,6 @@ pub(crate) struct OpenTableFile(NonNull<TableFile>);
 
 impl OpenTableFile {
     /// Opens a table outside any database.
-    #[cfg(any(feature = "cli", feature = "_fuzzing"))]
     pub(crate) fn at(path: &Path) -> Result<Self, Unusable> {
         Self::through(None, path)
     }

@@ -1,4 +1,4 @@
-//! A table's whole filter in memory: one block, or all of its partitions.
+//! A table's whole filter in memory: one block, or all of its partitions, and any range filter.
 
 use super::block::{Answer, FilterBlock};
 use super::boundary_keys::BoundaryKeys;
@@ -6,9 +6,10 @@ use super::file::TableFile;
 use super::order::Order;
 use super::seek::Located;
 use crate::budget::fit::Size;
-use crate::filter::aligned::Block;
+use crate::filter::aligned::{AlignedBytes, Block};
 use crate::filter::hash::KeyHash;
 use crate::format::filter::Filter;
+use crate::format::ranges::RangeFilter;
 use crate::rocks::sys::{SliceTransform, TableFacts};
 use crate::stats::{FilterKind, Unusable};
 
@@ -23,7 +24,9 @@ pub(crate) struct TableFilter {
     /// The name of the extractor whose prefixes went in, if any did.
     extractor: Option<Box<str>>,
     entries: u64,
+    /// Without the range filter.
     bytes: usize,
+    pub(crate) ranges: Option<RangeFilter<'static>>,
 }
 
 impl From<Filter<'static>> for TableFilter {
@@ -37,7 +40,12 @@ impl TableFilter {
     fn new(parts: Vec<Part>, bounds: BoundaryKeys, whole_keys: bool, entries: u64) -> Self {
         let bytes =
             bounds.memory_bytes() + parts.iter().flatten().map(FilterBlock::len).sum::<usize>();
-        Self { parts, bounds, whole_keys, extractor: None, entries, bytes }
+        Self { parts, bounds, whole_keys, extractor: None, entries, bytes, ranges: None }
+    }
+
+    /// Stands for a filter that the table lacks, so that it can have a range filter alone.
+    pub(crate) fn missing() -> Self {
+        Self::new(vec![Err(Unusable::Missing)], BoundaryKeys::default(), true, 0)
     }
 
     /// Notes whose prefixes the filter holds, which only its table records.
@@ -76,7 +84,7 @@ impl TableFilter {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.ranges.as_ref().map_or(0, |ranges| ranges.as_bytes().len())
     }
 
     /// What the table's properties say, which is all there is to go by for a stock block.
@@ -107,10 +115,15 @@ impl TableFilter {
         self.mean_rate(|block, share| block.expected_fp_rate((self.entries as f64 * share) as u64))
     }
 
-    /// What the filter would cost and pass after no step of shrinking, after one, and so on.
+    /// What the filter would cost and pass after no step of shrinking, after one, and so on. A range
+    /// filter goes whole, in the first step.
     pub(crate) fn sizes(&self) -> Vec<Size> {
         let mut sizes = vec![Size { bytes: self.bytes, rate: self.expected_fp_rate() }];
-        for steps in 1..u8::MAX {
+        if self.ranges.is_some() {
+            sizes.insert(0, Size { bytes: self.memory_bytes(), ..sizes[0] });
+            sizes.retain(|size| size.bytes > 0);
+        }
+        for steps in (1..u8::MAX).take_while(|_| self.bytes > 0) {
             let mut bytes = self.bounds.memory_bytes();
             let rate = self.mean_rate(|block, _| {
                 let (len, rate) = match block {
@@ -128,10 +141,14 @@ impl TableFilter {
         sizes
     }
 
-    /// A smaller copy that passes all that this one does. RocksDB's own filters cannot shrink.
+    /// A copy that is smaller by at least one step, and passes all that this one does. RocksDB's own filters cannot shrink.
     pub(crate) fn shrunk(&self, steps: u8) -> Self {
+        let steps = steps - u8::from(self.ranges.is_some());
         let shrink = |part: &Part| match part {
             Ok(FilterBlock::Ours(filter)) => Ok(FilterBlock::Ours(filter.shrunk(steps))),
+            Ok(FilterBlock::Stock(filter)) if steps == 0 => {
+                FilterBlock::parse(Block::Owned(AlignedBytes::copy_of(filter.as_bytes())))
+            }
             Ok(FilterBlock::Stock(_)) => Err(Unusable::NoRoom),
             Err(flaw) => Err(flaw.clone()),
         };

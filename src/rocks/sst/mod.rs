@@ -10,4 +10,5 @@ pub(crate) mod prefix;
 pub(crate) mod scan;
 pub(crate) mod seek;
 pub(crate) mod sidecar;
+pub(crate) mod sidecar_builder;
 mod stock;

@@ -1,6 +1,7 @@
-//! An open database's prefix extractor, and the seeks that keep to one prefix.
+//! An open database's prefix extractor, and the prefix or the range that a seek keeps to.
 
 use super::order::Order;
+use crate::filter::range::span::{LONGEST, Span};
 use crate::rocks::sys::{self, Bytes, Seek, SliceTransform, Text};
 
 impl SliceTransform {
@@ -35,6 +36,21 @@ pub(crate) struct Located<'a> {
 }
 
 impl<'a> Seek<'a> {
+    /// All that this seek could find, in bytewise order. `None` unless a bound lies ahead of it.
+    pub(crate) fn span<'s>(&'s self, room: &'s mut [u8; LONGEST]) -> Option<Span<'s>> {
+        let [target, lower, upper] =
+            [self.target, self.lower_bound, self.upper_bound].map(|key| key.map(|key| key.get()));
+        if !self.backward {
+            return Some(Span::before(target.max(lower).unwrap_or_default(), upper?, room));
+        }
+        Some(match (target, upper) {
+            (_, Some(upper)) if target.is_none_or(|it| it >= upper) => {
+                Span::before(lower?, upper, room)
+            }
+            (target, _) => Span::new(lower?, target.unwrap_or_default()),
+        })
+    }
+
     /// The one prefix that this seek's keys can have, if there is one.
     pub(crate) fn prefix(
         &self,

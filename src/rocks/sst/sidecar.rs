@@ -1,4 +1,4 @@
-//! Sidecars: filters in files of their own, for tables that were written without a good one.
+//! Sidecars: filters in files of their own, beside their table. It may have one of keys, and one of ranges.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -9,20 +9,23 @@ use super::files::{Files, Reader};
 use crate::error::Error;
 use crate::filter::aligned::{AlignedBytes, Block};
 use crate::format::filter::Filter;
+use crate::format::ranges::RangeFilter;
 use crate::format::sidecar::{Binding, RECORD_LEN};
-use crate::format::trailer::FormatError;
+use crate::format::trailer::{FormatError, TRAILER_LEN};
 use crate::stats::Unusable;
 
 const EXTENSION: &str = "filter";
+pub(crate) const RANGES_EXTENSION: &str = "ranges";
 
 /// The one folder of ours inside a database's directory.
 pub(crate) fn folder_in(database: &Path) -> PathBuf {
     database.join("skipstone")
 }
 
-/// Where one table's sidecar belongs, and what it must say of the table.
+/// Where one table's sidecars belong, and what they must say of the table.
 #[derive(Clone)]
 pub(crate) struct Sidecar {
+    /// That of its filter of keys.
     pub(crate) path: PathBuf,
     binding: Binding,
 }
@@ -35,25 +38,48 @@ impl Sidecar {
         Some(Self { path: folder_in(table.parent()?).join(name), binding })
     }
 
-    /// `None` if there is no such file.
-    pub(crate) fn read(&self, files: Files<'_>) -> Option<Result<Filter<'static>, Unusable>> {
-        let file = files.open(&self.path).transpose()?;
+    pub(crate) fn ranges_path(&self) -> PathBuf {
+        self.path.with_extension(RANGES_EXTENSION)
+    }
+
+    fn read_block(
+        &self,
+        files: Files<'_>,
+        path: &Path,
+    ) -> Option<Result<Block<'static>, Unusable>> {
+        let file = files.open(path).transpose()?;
         Some(file.map_err(Into::into).and_then(|file| read(&file, Some(self.binding))))
     }
 
-    pub(crate) fn write(&self, files: Files<'_>, filter: &Filter<'_>) -> Result<(), Error> {
-        let block = filter.as_bytes();
-        (files.write(&self.path, &[block, &self.binding.seal(block)]))
-            .map_err(|cause| Error::io("write", &self.path, cause))
+    /// `None` if there is no such file.
+    pub(crate) fn read(&self, files: Files<'_>) -> Option<Result<Filter<'static>, Unusable>> {
+        Some(self.read_block(files, &self.path)?.and_then(|block| Ok(Filter::parse_block(block)?)))
+    }
+
+    /// `None` if there is no such file.
+    pub(crate) fn read_ranges(
+        &self,
+        files: Files<'_>,
+    ) -> Option<Result<RangeFilter<'static>, Unusable>> {
+        let block = self.read_block(files, &self.ranges_path())?;
+        Some(block.and_then(|block| Ok(RangeFilter::parse_block(block)?)))
+    }
+
+    /// Returns the size of the file.
+    pub(super) fn write(&self, files: Files<'_>, path: &Path, block: &[u8]) -> Result<u64, Error> {
+        let written = files.write(path, &[block, &self.binding.seal(block)]);
+        written.map_err(|cause| Error::io("write", path, cause))?;
+        Ok((block.len() + RECORD_LEN) as u64)
     }
 }
 
-/// Reads a sidecar of that length, which must be for `table` if that is given.
+/// Reads a sidecar of that length, which must be for `table` if that is given. Its block is not parsed.
 pub(crate) fn read(
     (file, len): &(Reader<'_>, u64),
     table: Option<Binding>,
-) -> Result<Filter<'static>, Unusable> {
-    let block_len = len.checked_sub(RECORD_LEN as u64).ok_or(FormatError::NotAFilter)?;
+) -> Result<Block<'static>, Unusable> {
+    let block_len = len.checked_sub(RECORD_LEN as u64).filter(|&len| len >= TRAILER_LEN as u64);
+    let block_len = block_len.ok_or(FormatError::NotAFilter)?;
     let mut record = [0; RECORD_LEN];
     file.read_at(block_len, &mut record)?;
     let binding = Binding::unseal(&record)?;
@@ -64,13 +90,12 @@ pub(crate) fn read(
         u32::try_from(block_len).map_err(|_| io::Error::other("a filter must be under 4 GiB"))?;
     let mut block = AlignedBytes::zeroed(block_len as usize);
     file.read_at(0, &mut block)?;
-    let filter = Filter::parse_block(Block::Owned(block))?;
-    if binding.seal(filter.as_bytes()) != record {
+    if binding.seal(&block) != record {
         return Err(Unusable::Damaged(
             "its filter is not the one that its record names".to_owned(),
         ));
     }
-    Ok(filter)
+    Ok(Block::Owned(block))
 }
 
 fn files_in(database: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
@@ -86,7 +111,9 @@ fn files_in(database: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<Pa
 pub(crate) fn list(database: &Path) -> Result<Vec<PathBuf>, Error> {
     let is_ours = |name: &str| {
         name.split_once('.').is_some_and(|(id, extension)| {
-            extension == EXTENSION && id.len() == 32 && u128::from_str_radix(id, 16).is_ok()
+            [EXTENSION, RANGES_EXTENSION].contains(&extension)
+                && id.len() == 32
+                && u128::from_str_radix(id, 16).is_ok()
         })
     };
     files_in(database, is_ours).map_err(|cause| Error::io("list", &folder_in(database), cause))
@@ -94,7 +121,8 @@ pub(crate) fn list(database: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Removes what a killed backfill left behind, unless another is writing at this moment.
 pub(crate) fn remove_leftovers(database: &Path) -> io::Result<()> {
-    let leftovers = files_in(database, |name| name.starts_with('.') && name.contains(EXTENSION))?;
+    let is_ours = |name: &str| [EXTENSION, RANGES_EXTENSION].iter().any(|it| name.contains(it));
+    let leftovers = files_in(database, |name| name.starts_with('.') && is_ours(name))?;
     if leftovers.is_empty() {
         return Ok(());
     }

@@ -82,6 +82,15 @@ unsafe extern "C" {
         sink: extern "C" fn(*mut c_void, *const MemtableFilter),
         list: *mut c_void,
     ) -> usize;
+    /// False only if the live version has this number, and no memtable of it has a key from `first`
+    /// up to those that start with `last`, in bytewise order.
+    pub(crate) fn sk_memtables_meet(
+        db: *mut c_void,
+        family: &ColumnFamilyData,
+        number: u64,
+        first: Bytes<'_>,
+        last: Bytes<'_>,
+    ) -> bool;
     /// Null if the column family has no prefix extractor.
     pub(crate) fn sk_version_extractor(held: &HeldVersion) -> *mut SharedExtractor;
     pub(crate) fn sk_version_table_count(held: &HeldVersion, level: c_int) -> usize;

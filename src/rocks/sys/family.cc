@@ -1,4 +1,6 @@
 // An open column family, and its memtables and tables at one instant: RocksDB's SuperVersion.
+#include <algorithm>
+
 #include "db/column_family.h"
 #include "db/db_impl/db_impl.h"
 #include "db/version_set.h"
@@ -19,6 +21,26 @@ struct HeldVersion {
   DBImpl* const db;
   SuperVersion* const version;
 };
+
+namespace {
+
+// An iterator on each of a version's memtables.
+struct MemtableIterators {
+  explicit MemtableIterators(const SuperVersion& version) {
+    options.total_order_seek = true;
+    all.push_back(version.mem->NewIterator(options, nullptr, &arena, nullptr, /*for_flush=*/false));
+    version.imm->AddIterators(options, nullptr, nullptr, &all, &arena);
+  }
+  ~MemtableIterators() {
+    for (InternalIterator* iterator : all) iterator->~InternalIterator();
+  }
+
+  ReadOptions options;
+  Arena arena;
+  std::vector<InternalIterator*> all;
+};
+
+}  // namespace
 
 extern "C" {
 
@@ -63,16 +85,29 @@ VersionFacts sk_version_facts(const HeldVersion* held) noexcept {
 
 size_t sk_version_memtables(const HeldVersion* held, void (*sink)(void*, const MemtableFilter*),
                             void* list) noexcept {
-  ReadOptions options;
-  options.total_order_seek = true;
-  Arena arena;
   roll_call = {sink, list};
-  std::vector<InternalIterator*> iterators{
-      held->version->mem->NewIterator(options, nullptr, &arena, nullptr, /*for_flush=*/false)};
-  held->version->imm->AddIterators(options, nullptr, nullptr, &iterators, &arena);
+  const size_t count = MemtableIterators(*held->version).all.size();
   roll_call = {};
-  for (InternalIterator* iterator : iterators) iterator->~InternalIterator();
-  return iterators.size();
+  return count;
+}
+
+bool sk_memtables_meet(void* db, const ColumnFamilyData* family, uint64_t number, Bytes first,
+                       Bytes last) noexcept {
+  auto* root = static_cast<DBImpl*>(db);
+  auto* own = const_cast<ColumnFamilyData*>(family);
+  SuperVersion* version = root->GetAndRefSuperVersion(own);
+  IterKey target;
+  target.SetInternalKey(SliceOf(first), kMaxSequenceNumber, kValueTypeForSeek);
+  const auto meets = [&](InternalIterator* entry) {
+    entry->Seek(target.GetInternalKey());
+    if (!entry->Valid()) return !entry->status().ok();
+    const Slice key = entry->user_key();
+    return Slice(key.data(), std::min(key.size(), last.len)).compare(SliceOf(last)) <= 0;
+  };
+  const bool met = version->version_number != number ||
+                   std::ranges::any_of(MemtableIterators(*version).all, meets);
+  root->ReturnAndCleanupSuperVersion(own, version);
+  return met;
 }
 
 SharedExtractor* sk_version_extractor(const HeldVersion* held) noexcept {

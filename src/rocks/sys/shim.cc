@@ -230,7 +230,16 @@ class Shim final : public ForwardingReader<Shim> {
                                 size_t readahead, bool allow_unprepared_value) override {
     InternalIterator* iterator = inner_->NewIterator(options, extractor, arena, skip_filters, caller,
                                                      readahead, allow_unprepared_value);
-    return watch_seeks_ ? WatchSeeks(iterator, options, extractor, arena) : iterator;
+    if (watch_seeks_) iterator = WatchSeeks(iterator, options, extractor, arena);
+    // In a prefix seek, RocksDB takes a table that gives nothing for the end of its whole level.
+    const bool total_order = !extractor || options.total_order_seek || options.auto_prefix_mode;
+    // A skipped seek would go unwatched.
+    const bool watched = watch_seeks_ && options.prefix_same_as_start;
+    if (caller != TableReaderCaller::kUserIterator || skip_filters || !total_order || watched ||
+        !sk_order_is_bytewise(order_)) {
+      return iterator;
+    }
+    return SkipEmptyRanges(iterator, options, table_.get(), arena);
   }
   FragmentedRangeTombstoneIterator* NewRangeTombstoneIterator(const ReadOptions& options) override {
     return inner_->NewRangeTombstoneIterator(options);

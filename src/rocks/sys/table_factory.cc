@@ -3,7 +3,7 @@
 #include "options.h"
 #include "policy.h"
 #include "shim.h"
-#include "table/table_builder.h"
+#include "table_builder.h"
 #include "table_file.h"
 
 namespace skipstone {
@@ -36,6 +36,12 @@ class ShimFactory final : public BlockBasedTableFactory {
     skipstone_validate(installation_.get(), &family, db.max_open_files, refuse, &status);
     if (!status.ok()) return status;
     return BlockBasedTableFactory::ValidateOptions(db, family);
+  }
+
+  TableBuilder* NewTableBuilder(const TableBuilderOptions& options,
+                                WritableFileWriter* file) const override {
+    TableBuilder* inner = BlockBasedTableFactory::NewTableBuilder(options, file);
+    return WithSidecars(inner, installation_.get(), options, *file);
   }
 
   using TableFactory::NewTableReader;

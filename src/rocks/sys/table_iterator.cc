@@ -2,9 +2,7 @@
 // at no prefix does not, and the seeks that RocksDB makes as it goes can look just like a user's.
 #include "table_iterator.h"
 
-#include "memory/arena.h"
 #include "util/defer.h"
-#include "versions.h"
 
 namespace skipstone {
 namespace {
@@ -13,14 +11,10 @@ namespace {
 // a scan that may have begun at no prefix is marked for good, in a field that only labels I/O traces.
 const std::string kStrayed = "skipstone";
 
-// Every virtual of InternalIterator is forwarded.
-class WatchedIterator final : public InternalIterator {
+class WatchedIterator final : public TableIterator {
  public:
-  WatchedIterator(InternalIterator* inner, const ReadOptions& options,
-                  const SliceTransform* extractor, bool in_arena)
-      : inner_(inner), options_(&options), extractor_(extractor), in_arena_(in_arena) {}
-
-  ~WatchedIterator() override { in_arena_ ? inner_->~InternalIterator() : delete inner_; }
+  WatchedIterator(const ReadOptions* options, const SliceTransform* extractor)
+      : options_(options), extractor_(extractor) {}
 
   void Seek(const Slice& target) override {
     const Slice key = ExtractUserKey(target);
@@ -41,30 +35,6 @@ class WatchedIterator final : public InternalIterator {
   void SeekToFirst() override { Stray()->SeekToFirst(); }
   void SeekToLast() override { Stray()->SeekToLast(); }
 
-  bool Valid() const override { return inner_->Valid(); }
-  void Next() override { inner_->Next(); }
-  bool NextAndGetResult(IterateResult* result) override { return inner_->NextAndGetResult(result); }
-  void Prev() override { inner_->Prev(); }
-  Slice key() const override { return inner_->key(); }
-  Slice user_key() const override { return inner_->user_key(); }
-  Slice value() const override { return inner_->value(); }
-  uint64_t write_unix_time() const override { return inner_->write_unix_time(); }
-  Status status() const override { return inner_->status(); }
-  bool PrepareValue() override { return inner_->PrepareValue(); }
-  bool MayBeOutOfLowerBound() override { return inner_->MayBeOutOfLowerBound(); }
-  IterBoundCheck UpperBoundCheckResult() override { return inner_->UpperBoundCheckResult(); }
-  void SetRangeDelReadSeqno(SequenceNumber read) override { inner_->SetRangeDelReadSeqno(read); }
-  void SetPinnedItersMgr(PinnedIteratorsManager* pins) override { inner_->SetPinnedItersMgr(pins); }
-  bool IsKeyPinned() const override { return inner_->IsKeyPinned(); }
-  bool IsValuePinned() const override { return inner_->IsValuePinned(); }
-  Status GetProperty(std::string name, std::string* value) override {
-    return inner_->GetProperty(std::move(name), value);
-  }
-  void GetReadaheadState(ReadaheadFileInfo* state) override { inner_->GetReadaheadState(state); }
-  void SetReadaheadState(ReadaheadFileInfo* state) override { inner_->SetReadaheadState(state); }
-  bool IsDeleteRangeSentinelKey() const override { return inner_->IsDeleteRangeSentinelKey(); }
-  void Prepare(const ScanRanges* ranges) override { inner_->Prepare(ranges); }
-
  private:
   // RocksDB raises a target to the lower bound, and seeks past a range deletion with no snapshot.
   bool MayBeUsers(const Slice& target) const {
@@ -83,10 +53,8 @@ class WatchedIterator final : public InternalIterator {
     return inner_;
   }
 
-  InternalIterator* const inner_;
   const ReadOptions* const options_;
   const SliceTransform* const extractor_;
-  const bool in_arena_;
 };
 
 }  // namespace
@@ -98,9 +66,7 @@ InternalIterator* WatchSeeks(InternalIterator* inner, const ReadOptions& options
       !(options.prefix_same_as_start || options.iterate_upper_bound)) {
     return inner;
   }
-  if (!arena) return new WatchedIterator(inner, options, extractor, false);
-  return new (arena->AllocateAligned(sizeof(WatchedIterator)))
-      WatchedIterator(inner, options, extractor, true);
+  return TableIterator::Make<WatchedIterator>(arena, inner, &options, extractor);
 }
 
 }  // namespace skipstone

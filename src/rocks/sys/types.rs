@@ -153,6 +153,18 @@ pub(crate) enum ReadKind {
     MayExist,
     Transaction,
     PrefixSeek,
+    RangeSeek,
+}
+
+/// What the layer is to do with a new iterator.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) enum IteratorPlan {
+    /// The gate could answer none of its seeks.
+    LeaveAlone,
+    Watch,
+    /// Watch it, and have RocksDB make its own only when a seek passes.
+    Defer,
 }
 
 /// A call that positions an iterator.
@@ -264,6 +276,7 @@ pub(crate) struct OptionFacts<'a> {
     pub(crate) block_based: bool,
     pub(crate) has_filter_policy: bool,
     pub(crate) has_timestamps: bool,
+    pub(crate) in_byte_order: bool,
     pub(crate) skip_list: bool,
 }
 

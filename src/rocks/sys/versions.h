@@ -12,6 +12,7 @@
 #include "table/block_based/data_block_footer.h"
 #include "table/block_based/filter_policy_internal.h"
 #include "table/block_based/reader_common.h"
+#include "table/table_builder.h"
 #include "table/table_reader.h"
 #include "util/compression.h"
 
@@ -27,6 +28,18 @@ using OptionChanges = std::unordered_map<std::string, std::string>;
 using ScanRanges = MultiScanArgs;
 using SetOptionsCall = Status(const std::unordered_map<ColumnFamilyHandle*, OptionChanges>&);
 using SizedBitsBuilder = FilterBitsBuilder;
+
+template <typename Self>
+struct ForwardingBuilder : TableBuilder {
+  uint64_t EstimatedTailSize() const override {
+    return static_cast<const Self*>(this)->inner().EstimatedTailSize();
+  }
+  uint64_t GetWorkerCPUMicros() const override {
+    return static_cast<const Self*>(this)->inner().GetWorkerCPUMicros();
+  }
+};
+
+inline bool IsRetired(const ReadOptions&) { return false; }
 
 template <typename Self>
 struct ForwardingReader : TableReader {
@@ -79,6 +92,12 @@ inline std::optional<uint32_t> TakePlainFooter(Slice* block) {
 
 using ScanRanges = std::vector<ScanOptions>;
 using SetOptionsCall = Status(ColumnFamilyHandle*, const OptionChanges&);
+
+template <typename Self>
+struct ForwardingBuilder : TableBuilder {};
+
+// Whether an iterator is of a kind that is no longer made.
+inline bool IsRetired(const ReadOptions& options) { return options.managed; }
 
 // Here RocksDB asks these only of its own builders.
 struct SizedBitsBuilder : FilterBitsBuilder {

@@ -53,8 +53,8 @@ pub(super) struct Books {
     pub(super) flush_keys: HashMap<String, f64>,
     /// How many tables each directory has.
     pub(super) folders: BTreeMap<PathBuf, usize>,
-    /// The sidecar of each table that had one when it closed.
-    pub(super) closed: HashMap<PathBuf, PathBuf>,
+    /// The sidecars of each table that had any when it closed.
+    pub(super) closed: HashMap<PathBuf, Vec<PathBuf>>,
     /// Tables whose filters are to be read, or are being read.
     pub(super) queued: BTreeSet<TableKey>,
     /// Tables whose filters could not be read, or found no room.
@@ -96,7 +96,8 @@ impl Books {
             Some(tables) if *tables > 1 => *tables -= 1,
             _ => drop(self.folders.remove(folder)),
         }
-        self.closed.extend(table.sidecar_file().map(|sidecar| (table.path.clone(), sidecar)));
+        let sidecars = Some(table.sidecar_files()).filter(|files| !files.is_empty());
+        self.closed.extend(sidecars.map(|files| (table.path.clone(), files)));
         if let (Some(label), lookups) = (label, table.lookups())
             && lookups != Counts::default()
         {

@@ -138,9 +138,11 @@ impl Catalog {
             let key = TableKey { number: site.number, serial: books.next_serial };
             let files =
                 (Some(source()), books.families.entry(site.family).or_default().access.clone());
-            let (name, limit) =
-                ((site.path.to_owned(), key, identity), self.config.memory_limit.clone());
-            books.enter(Arc::new(Table::new(name, files, limit, self.reopens())), site.family);
+            let name = (site.path.to_owned(), key, identity);
+            books.enter(
+                Arc::new(Table::new(name, files, &self.config, self.reopens())),
+                site.family,
+            );
             books.place(key, |_| site.level);
             key
         });
@@ -326,7 +328,7 @@ impl Catalog {
             .unwrap_or_else(|| work(Files::Local))
     }
 
-    pub(crate) fn take_closed(&self) -> HashMap<PathBuf, PathBuf> {
+    pub(crate) fn take_closed(&self) -> HashMap<PathBuf, Vec<PathBuf>> {
         std::mem::take(&mut lock(&self.books).closed)
     }
 
@@ -340,7 +342,7 @@ impl Catalog {
             books.slots.values().filter_map(|slot| Some((books.label(slot)?, slot.table.clone())));
         let open: Vec<_> = open.collect();
         drop(books);
-        let mut ingested_bare = BTreeSet::new();
+        let (mut ingested_bare, mut without_ranges) = (BTreeSet::new(), BTreeSet::new());
         for (label, table) in open {
             let stats = table.stats();
             if stats.unusable == Some(Unusable::Missing)
@@ -348,6 +350,9 @@ impl Catalog {
                 && self.config.of(&label.family).sizing_at(label.level).is_some()
             {
                 ingested_bare.insert(label.family.clone());
+            }
+            if self.config.of(&label.family).range_bits.is_some() && table.lacks_ranges() {
+                without_ranges.insert(label.family.clone());
             }
             let level = levels.entry(label).or_default();
             level.counts.add(&stats.counts);
@@ -359,6 +364,13 @@ impl Catalog {
             format!(
                 "column family {name:?} has an ingested table with no filter, which is read for every \
                  key in its range. Give SstFileWriter options that have been through install, or backfill"
+            )
+        }));
+        without_ranges.retain(|name| !self.warnings.has(name, Topic::KeyOrder));
+        warnings.extend(without_ranges.iter().map(|name| {
+            format!(
+                "column family {name:?} has tables with no range filter, which every scan in their \
+                 range reads. Backfill gives them one"
             )
         }));
         let mut stats = Stats { warnings, ..Stats::default() };

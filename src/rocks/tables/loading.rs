@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::reservation::MemoryReservation;
 use super::table::{FilterState, Notice, Table};
 use crate::budget::fit::Size;
+use crate::format::ranges::RangeFilter;
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::scan::KeyScan;
@@ -93,7 +94,7 @@ impl Table {
         let number = state.loads;
         drop(state);
 
-        let from_sidecar = self.read_sidecar(file);
+        let (from_sidecar, ranges) = self.read_sidecars(file);
         let load = Load {
             number,
             first_step,
@@ -103,7 +104,10 @@ impl Table {
                 .map_or(facts.filter_bytes, |it| it.memory_bytes() as u64),
         };
         match from_sidecar.map_or_else(|| self.read_own(file), Reading::Ready) {
-            Reading::Ready(filter) => self.hold(filter, load),
+            Reading::Ready(filter) => self.hold(self.with_ranges(filter, ranges), load),
+            Reading::Failed(Unusable::Missing) if ranges.is_some() => {
+                self.hold(self.with_ranges(TableFilter::missing(), ranges), load);
+            }
             Reading::LeftToCache => {
                 let mut state = lock(&self.state);
                 if self.filter.load().is_none() {
@@ -133,20 +137,50 @@ impl Table {
         self.reopens && self.limit.is_none() && facts.filter_in_cache && facts.block_cache.is_some()
     }
 
-    fn read_sidecar(&self, file: &TableFile) -> Option<TableFilter> {
-        let (sidecar, facts) = (Sidecar::of(&self.path, file)?, file.facts());
-        let stamp = file.files().stamp(&sidecar.path).ok().flatten();
+    /// A range filter must not cost the filter of keys its place in a block cache.
+    fn with_ranges(
+        &self,
+        mut filter: TableFilter,
+        ranges: Option<RangeFilter<'static>>,
+    ) -> TableFilter {
+        let fits = |ranges: &RangeFilter<'_>| {
+            self.has_room_for(filter.memory_bytes() + ranges.as_bytes().len())
+        };
+        filter.ranges = ranges.filter(fits);
+        filter
+    }
+
+    fn read_sidecars(
+        &self,
+        file: &TableFile,
+    ) -> (Option<TableFilter>, Option<RangeFilter<'static>>) {
+        let Some(sidecar) = Sidecar::of(&self.path, file) else { return (None, None) };
+        let (facts, files) = (file.facts(), file.files());
+        let paths = [sidecar.path.clone()]
+            .into_iter()
+            .chain(self.wants_ranges.then(|| sidecar.ranges_path()));
+        let stamps =
+            Vec::from_iter(paths.map(|path| (path.clone(), files.stamp(&path).ok().flatten())));
+        let exists = |index: usize| stamps.get(index).is_some_and(|(_, stamp)| stamp.is_some());
         let wanted = !(self.belongs_in_cache(file) && facts.filter_form == FilterForm::Partitioned);
-        let read = (stamp.is_some() && wanted).then(|| sidecar.read(file.files())).flatten();
-        let flaw = read.as_ref().and_then(|read| read.as_ref().err()).cloned();
+        let keys = (exists(0) && wanted).then(|| sidecar.read(files)).flatten().transpose();
+        let ranges = exists(1).then(|| sidecar.read_ranges(files)).flatten().transpose();
+        let flaw = [keys.as_ref().err(), ranges.as_ref().err()].into_iter().zip(&stamps);
+        let flaw =
+            flaw.into_iter().find_map(|(flaw, (path, _))| Some((flaw?.clone(), path.clone())));
+
         let mut state = lock(&self.state);
-        if let Some(flaw) = flaw.as_ref().filter(|_| flaw != state.sidecar_flaw) {
-            state.unlogged.push(Notice::SidecarIgnored(sidecar.path.clone(), flaw.clone()));
+        if let Some((flaw, path)) =
+            flaw.clone().filter(|it| Some(&it.0) != state.sidecar_flaw.as_ref())
+        {
+            state.unlogged.push(Notice::SidecarIgnored(path, flaw));
         }
-        (state.sidecar, state.sidecar_flaw) = (Some((sidecar.path, stamp)), flaw);
+        let ranges = ranges.ok().flatten();
+        state.range_bytes = ranges.as_ref().map_or(0, |ranges| ranges.as_bytes().len() as u64);
+        (state.sidecars, state.sidecar_flaw) = (stamps, flaw.map(|(flaw, _)| flaw));
         drop(state);
-        let filter = TableFilter::from(read?.ok()?).of_table(&facts);
-        self.has_room_for(filter.memory_bytes()).then_some(filter)
+        let keys = keys.ok().flatten().map(|keys| TableFilter::from(keys).of_table(&facts));
+        (keys.filter(|keys| self.has_room_for(keys.memory_bytes())), ranges)
     }
 
     fn read_own(&self, file: &TableFile) -> Reading {
@@ -240,14 +274,17 @@ impl Table {
 
     /// Whether the table has a sidecar that is new, or has been replaced, since it was last loaded.
     pub(crate) fn has_new_sidecar(&self) -> bool {
-        let Some((path, seen)) = lock(&self.state).sidecar.clone() else { return false };
-        let stamp = self.with_files(|files| files.stamp(&path).ok()?).flatten();
-        stamp.is_some() && stamp != seen
+        let sidecars = lock(&self.state).sidecars.clone();
+        sidecars.into_iter().any(|(path, seen)| {
+            let stamp = self.with_files(|files| files.stamp(&path).ok()?).flatten();
+            stamp.is_some() && stamp != seen
+        })
     }
 
-    /// The table's sidecar, if it had one when it was last loaded.
-    pub(crate) fn sidecar_file(&self) -> Option<PathBuf> {
-        lock(&self.state).sidecar.clone().and_then(|(path, stamp)| stamp.map(|_| path))
+    /// The sidecars that the table had when it was last loaded.
+    pub(crate) fn sidecar_files(&self) -> Vec<PathBuf> {
+        let sidecars = &lock(&self.state).sidecars;
+        sidecars.iter().filter_map(|(path, stamp)| stamp.map(|_| path.clone())).collect()
     }
 
     /// Whether the table lacks a filter in memory that a later load might bring.

@@ -24,6 +24,12 @@ impl Catalog {
         }
     }
 
+    pub(crate) fn note_order(&self, family: &str, in_byte_order: bool) {
+        let warning = "gets no range filters, as they follow only the bytewise comparator, with no timestamps";
+        let unmet = !in_byte_order && self.config.of(family).range_bits.is_some();
+        self.warnings.set_for(family, Topic::KeyOrder, unmet.then_some(warning));
+    }
+
     pub(crate) fn note_name(&self, family: &str, exists: bool) {
         let unmatched = !exists && self.config.families.contains_key(family);
         self.warnings.set_for(family, Topic::UnmatchedName, unmatched.then_some(UNMATCHED));

@@ -12,6 +12,7 @@ use super::reservation::MemoryReservation;
 use crate::budget::fit::Size;
 use crate::budget::limit::MemoryLimit;
 use crate::budget::tree::Held;
+use crate::config::Config;
 use crate::filter::hash::KeyHash;
 use crate::rocks::sst::file::{OpenTableFile, TableFile, TableSource};
 use crate::rocks::sst::files::{Files, Stamp};
@@ -29,6 +30,8 @@ pub(crate) enum Event {
     Unfiltered,
     SeekSkipped,
     SeekPassed,
+    RangeSkipped,
+    RangePassed,
 }
 
 /// A file number, and what tells apart the tables that have had it.
@@ -62,8 +65,10 @@ pub(super) struct FilterState {
     pub(super) left_to_cache: bool,
     /// The bytes that the block cache had no room to pin.
     pub(super) waiting_for: Option<usize>,
-    /// Where the sidecar belongs, and what was there.
-    pub(super) sidecar: Option<(PathBuf, Option<Stamp>)>,
+    /// Where its sidecars belong, and what was there.
+    pub(super) sidecars: Vec<(PathBuf, Option<Stamp>)>,
+    /// The size of its range filter on disk, if it has one that is wanted.
+    pub(super) range_bytes: u64,
     pub(super) sidecar_flaw: Option<Unusable>,
     pub(super) in_sidecar: bool,
     backfill_failure: Option<String>,
@@ -103,6 +108,7 @@ pub(crate) struct Table {
     pub(super) limit: Option<MemoryLimit>,
     /// Whether this goes each time that RocksDB closes the table to save a file handle.
     pub(super) reopens: bool,
+    pub(crate) wants_ranges: bool,
     closed: AtomicBool,
     contradicted: AtomicBool,
     counters: Counters,
@@ -113,7 +119,7 @@ impl Table {
     pub(super) fn new(
         (path, key, identity): (PathBuf, TableKey, TableIdentity),
         (source, access): (Option<Arc<TableSource>>, Arc<FileAccess>),
-        limit: Option<MemoryLimit>,
+        config: &Config,
         reopens: bool,
     ) -> Self {
         Self {
@@ -122,8 +128,9 @@ impl Table {
             filter: ArcSwapOption::empty(),
             access,
             state: Mutex::new(FilterState { identity, source, ..FilterState::default() }),
-            limit,
+            limit: config.memory_limit.clone(),
             reopens,
+            wants_ranges: config.each().any(|it| it.range_bits.is_some()),
             closed: AtomicBool::new(false),
             contradicted: AtomicBool::new(false),
             counters: Counters::new(),
@@ -204,6 +211,12 @@ impl Table {
         lock(&self.state).known_keyless
     }
 
+    /// Whether it has been read, and has keys and no range filter.
+    pub(super) fn lacks_ranges(&self) -> bool {
+        let state = lock(&self.state);
+        state.last_load > 0 && !state.known_keyless && state.range_bytes == 0
+    }
+
     pub(super) fn is_ingested(&self) -> bool {
         lock(&self.state).ingested
     }
@@ -256,7 +269,10 @@ impl Table {
         let sum = |event: Event| self.counters.sum(event as usize);
         let (reads_skipped, false_positives) = (sum(Event::Skipped), sum(Event::FalsePositive));
         let prefix_seeks_skipped = sum(Event::SeekSkipped);
+        let range_seeks_skipped = sum(Event::RangeSkipped);
         Counts {
+            range_seeks: range_seeks_skipped + sum(Event::RangePassed),
+            range_seeks_skipped,
             probes: reads_skipped + false_positives + sum(Event::Passed),
             reads_skipped,
             false_positives,
@@ -276,6 +292,7 @@ impl Table {
                 tables: 1,
                 unusable_tables: state.unusable.is_some().into(),
                 filter_bytes: state.filter_bytes,
+                range_filter_bytes: state.range_bytes,
                 memory_bytes: filter.as_ref().map_or(0, |filter| filter.memory_bytes() as u64),
                 ..self.lookups()
             },

@@ -44,6 +44,8 @@ struct Tally {
     rejected_by_gate: u64,
     rejected_in_transactions: u64,
     seeks_rejected: u64,
+    ranges_rejected: u64,
+    ranges_skipped: u64,
     reads_skipped: u64,
     seeks_skipped: u64,
     sidecars_in_use: u64,
@@ -57,6 +59,8 @@ impl Tally {
         self.rejected_by_gate += gate.rejected;
         self.rejected_in_transactions += gate.reads.transaction.rejected;
         self.seeks_rejected += gate.reads.prefix_seek.rejected;
+        self.ranges_rejected += gate.reads.range_seek.rejected;
+        self.ranges_skipped += stats.total.range_seeks_skipped;
         self.reads_skipped += stats.total.reads_skipped;
         self.seeks_skipped += stats.total.prefix_seeks_skipped;
         for table in stats.tables() {
@@ -65,7 +69,8 @@ impl Tally {
                 "{stats}"
             );
             self.sidecars_in_use += u64::from(table.from_sidecar);
-            let shrunk = (1..table.counts.filter_bytes).contains(&table.counts.memory_bytes);
+            let shrunk = (1..table.counts.filter_bytes + table.counts.range_filter_bytes)
+                .contains(&table.counts.memory_bytes);
             self.tables_short_of_room +=
                 u64::from(shrunk || table.unusable == Some(Unusable::NoRoom));
         }
@@ -223,6 +228,7 @@ fn agrees(style: DBCompactionStyle) {
         tally.rejected_by_gate > 2000 && tally.reads_skipped > 20_000 && tally.seeks_skipped > 0
     );
     assert!(tally.rejected_in_transactions > 100 && tally.seeks_rejected > 10);
+    assert!(tally.ranges_rejected > 10 && tally.ranges_skipped > 100);
     assert!(tally.sidecars_in_use > 0 && tally.tables_short_of_room > 0);
 }
 

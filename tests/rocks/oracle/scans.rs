@@ -66,12 +66,19 @@ impl<'a> Cursors<'a> {
         let start = stored(centre).as_bytes()[..prefix.unwrap_or(10)].to_vec();
         let mut end = start.clone();
         *end.last_mut().unwrap() += 1;
-        let bounds = match rng.u8(0..6) {
+        let bounds = match rng.u8(0..8) {
             _ if mode == Tailing => [None, None],
             0 => [Some(start), Some(end)],
             1 => [None, Some(end)],
             2 => [Some(start), None],
             3 => [Some(start), Some(stored(centre + rng.u32(1..30)).into())],
+            // Few keys or none, so that range filters have something to rule out.
+            4 | 5 => {
+                let ends = [centre, centre + rng.u32(0..4)]
+                    .map(|it| [stored, absent][rng.usize(0..2)](it));
+                [ends.iter().min().unwrap().clone(), ends.iter().max().unwrap().clone() + "+"]
+                    .map(|it| Some(it.into()))
+            }
             _ => [None, None],
         };
         let earlier = mode != Tailing && rng.u8(0..4) == 0;

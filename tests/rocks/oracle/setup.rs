@@ -58,7 +58,10 @@ impl Setup {
 }
 
 pub fn random_setting(rng: &mut Rng) -> Config {
-    config(rng.choice(SETTINGS).unwrap())
+    let filter = rng.choice(SETTINGS).unwrap();
+    let ranges = rng.choice(["", "+ranges:16", "+ranges:16", "+ranges:5"]).unwrap();
+    let stock = if !filter.starts_with("stock") && rng.u8(0..4) == 0 { "+stock" } else { "" };
+    config(&[filter, ranges, stock].concat())
 }
 
 /// From nothing to more than the filters need.

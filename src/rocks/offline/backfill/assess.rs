@@ -13,15 +13,20 @@ use crate::stats::Unusable;
 /// A filter is clearly weaker than the setting if it passes this many times as many keys.
 const CLEARLY_WEAKER: f64 = 2.0;
 
+/// The sidecars to build, with their bits a key.
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted {
-    pub(crate) layout: Layout,
-    pub(crate) bits_per_key: f64,
+    pub(super) keys: Option<(Layout, f64)>,
+    pub(super) ranges: Option<f64>,
 }
 
 impl Wanted {
-    pub(crate) fn rate(self) -> f64 {
-        self.layout.rate_for_bits(self.bits_per_key)
+    pub(super) fn rate(self) -> Option<f64> {
+        self.keys.map(|(layout, bits)| layout.rate_for_bits(bits))
+    }
+
+    pub(super) fn bits_per_key(self) -> f64 {
+        self.keys.map_or(0.0, |(_, bits)| bits) + self.ranges.unwrap_or(0.0)
     }
 }
 
@@ -35,6 +40,8 @@ pub(crate) struct Assessment {
     pub(crate) has_identity: bool,
     /// What calls for a sidecar at any setting.
     fault: Option<&'static str>,
+    /// Whether it could have a range filter, and has none that can be used.
+    lacks_ranges: bool,
 }
 
 impl Assessment {
@@ -48,7 +55,12 @@ impl Assessment {
         };
         let keys = if facts.whole_keys { facts.filter_entries() } else { facts.point_entries() };
         let file_bytes = facts.file_bytes;
-        Self { keys, file_bytes, rate, has_identity: sidecar.is_some(), fault }
+        let has_ranges =
+            |sidecar: &Sidecar| matches!(sidecar.read_ranges(file.files()), Some(Ok(_)));
+        let lacks_ranges = facts.has_keys()
+            && facts.is_in_byte_order()
+            && !sidecar.as_ref().is_some_and(has_ranges);
+        Self { keys, file_bytes, rate, has_identity: sidecar.is_some(), fault, lacks_ranges }
     }
 
     /// Why the table needs a sidecar, and the one to build.
@@ -58,19 +70,27 @@ impl Assessment {
         tree: &Tree,
         level: u32,
     ) -> Option<(&'static str, Wanted)> {
+        let (reason, keys) = self.wanted_for_keys(config, tree, level).unzip();
+        let ranges = config.range_bits.filter(|_| self.lacks_ranges);
+        Some((reason.or(ranges.map(|_| "it has no range filter"))?, Wanted { keys, ranges }))
+    }
+
+    fn wanted_for_keys(
+        &self,
+        config: &Config,
+        tree: &Tree,
+        level: u32,
+    ) -> Option<(&'static str, (Layout, f64))> {
         let (layout, bits_per_key) = config.sizing_at(Some(level))?;
         // What `auto` gave a table depends on when it was written, so hold it only to the average.
         // At level 0 it will soon be rewritten, and a Bloom filter's rate will do.
         let auto = config.policy == Policy::Auto;
-        let least = Wanted {
-            layout: if auto && level == 0 { Layout::Bloom } else { layout },
-            bits_per_key,
-        };
-        let weak = self.rate > CLEARLY_WEAKER * least.rate();
+        let least = if auto && level == 0 { Layout::Bloom } else { layout };
+        let weak = self.rate > CLEARLY_WEAKER * least.rate_for_bits(bits_per_key);
         let reason = self.fault.or(weak.then_some("its filter is weaker than the setting"))?;
         let bits =
             if auto { tree.settled(bits_per_key, level, self.keys as f64) } else { bits_per_key };
-        Some((reason, Wanted { layout, bits_per_key: bits.min(layout.max_bits_per_key()) }))
+        Some((reason, (layout, bits.min(layout.max_bits_per_key()))))
     }
 }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use super::assess::Wanted;
 use crate::error::Error;
 use crate::format::builder::FilterBuilder;
-use crate::format::filter::Filter;
-use crate::format::sidecar::RECORD_LEN;
+use crate::format::ranges::RangeFilterBuilder;
 use crate::rocks::sst::file::{FilterForm, TableFile};
 use crate::rocks::sst::prefix::Extractor;
 use crate::rocks::sst::scan::KeyScan;
 use crate::rocks::sst::sidecar::Sidecar;
+use crate::rocks::sst::sidecar_builder::{SidecarBlocks, SidecarBuilder};
 use crate::stats::Unusable;
 
 pub(crate) const NO_IDENTITY: &str =
@@ -34,7 +34,7 @@ impl From<Unusable> for Failure {
 /// A sidecar in the making. It goes in steps, so that one thread can keep many to their own rates.
 pub(crate) struct SidecarBuild {
     sidecar: Sidecar,
-    builder: FilterBuilder,
+    builder: SidecarBuilder,
     extractor: Option<Extractor>,
     bytes_a_key: u64,
     unread_bytes: u64,
@@ -45,9 +45,8 @@ impl SidecarBuild {
     pub(crate) fn run(path: &Path, file: &TableFile, wanted: Wanted) -> Result<u64, Failure> {
         let (mut build, mut keys) = Self::start(path, file, wanted)?;
         while !build.step(&mut keys)?.1 {}
-        let (sidecar, filter) = build.finish();
-        sidecar.write(file.files(), &filter).map_err(Failure::Write)?;
-        Ok((filter.as_bytes().len() + RECORD_LEN) as u64)
+        let (sidecar, blocks) = build.finish();
+        blocks.write(&sidecar, file.files()).map_err(Failure::Write)
     }
 
     pub(crate) fn start(
@@ -62,7 +61,10 @@ impl SidecarBuild {
         let had_prefixes = facts.prefixes && facts.filter_form != FilterForm::None;
         let build = Self {
             sidecar,
-            builder: FilterBuilder::sized(wanted.layout, wanted.bits_per_key),
+            builder: SidecarBuilder {
+                keys: wanted.keys.map(|(layout, bits)| FilterBuilder::sized(layout, bits)),
+                ranges: wanted.ranges.map(RangeFilterBuilder::sized),
+            },
             extractor: Extractor::named(&facts.prefix_extractor.text()).filter(|_| had_prefixes),
             bytes_a_key: facts.file_bytes.div_ceil(facts.point_entries().max(1)),
             unread_bytes: facts.file_bytes,
@@ -74,10 +76,7 @@ impl SidecarBuild {
     pub(crate) fn step(&mut self, keys: &mut KeyScan) -> Result<(u64, bool), Failure> {
         let mut read = 0;
         let ended = keys.advance(|key| {
-            if let Some(prefix) = self.extractor.and_then(|extractor| extractor.of(key)) {
-                self.builder.add_prefix(prefix);
-            }
-            self.builder.add(key);
+            self.builder.add(key, || self.extractor?.of(key));
             read += self.bytes_a_key;
             read < STRIDE_BYTES
         })?;
@@ -87,7 +86,7 @@ impl SidecarBuild {
     }
 
     /// The table must have ended.
-    pub(crate) fn finish(mut self) -> (Sidecar, Filter<'static>) {
+    pub(crate) fn finish(self) -> (Sidecar, SidecarBlocks) {
         (self.sidecar, self.builder.finish())
     }
 }

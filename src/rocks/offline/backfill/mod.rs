@@ -3,24 +3,22 @@
 pub(crate) mod assess;
 pub(crate) mod build;
 
-use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use self::assess::{Assessment, Wanted};
 use self::build::{Failure, SidecarBuild};
-use super::manifest;
+use super::{dead_sidecars, manifest};
 use crate::budget::tree::{Held, Tree};
 use crate::config::Config;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
 use crate::rocks::offline::live_tables::{LiveTableScan, Progress, ScannedFamily};
 use crate::rocks::offline::manifest::LiveTable;
-use crate::rocks::sst::files::Files;
-use crate::rocks::sst::sidecar::{self, Sidecar};
 
 /// Builds a sidecar filter for each live table whose own is missing, damaged, of prefixes only,
-/// partitioned, or more than twice as leaky as the [`Config`] asks. No table changes.
+/// partitioned, or more than twice as leaky as the [`Config`] asks. With `+ranges:N` it builds the range
+/// filters that are missing too. No table changes.
 ///
 /// It works on the files, so the database may be closed, or open in this process or another. A
 /// running one takes up the sidecars within seconds. If it is stopped, the next run goes on from there.
@@ -142,14 +140,14 @@ impl Backfill {
             (b.weight * b.assessment.rate).total_cmp(&(a.weight * a.assessment.rate))
         });
         if !self.dry_run {
-            report.removed = remove_dead(scan)?;
+            report.removed = dead_sidecars::remove(scan, |_| false)?;
         }
 
         let halted = std::sync::OnceLock::new();
         let carry_out = |&index: &usize| {
             let Task { live, wanted, assessment, .. } = &tasks[index];
             if self.dry_run || halted.get().is_some() {
-                return (index, Ok((assessment.keys as f64 * wanted.bits_per_key / 8.0) as u64));
+                return (index, Ok((assessment.keys as f64 * wanted.bits_per_key() / 8.0) as u64));
             }
             let file = live.open().map_err(|failure| Failure::Table(failure.cause()));
             let outcome = match file.and_then(|file| SidecarBuild::run(&live.path, &file, *wanted))
@@ -173,7 +171,7 @@ impl Backfill {
                 Ok(bytes) => {
                     report.bytes_read += assessment.file_bytes;
                     report.bytes_written += bytes;
-                    report.wasted_reads_after += weight * wanted.rate();
+                    report.wasted_reads_after += weight * wanted.rate().unwrap_or(assessment.rate);
                     report.built.push(table);
                 }
                 // Compaction took it away.
@@ -235,24 +233,4 @@ impl Backfill {
         }
         Ok(tasks)
     }
-}
-
-/// Removes temporary files and the sidecars of dead tables, and counts the latter.
-pub(crate) fn remove_dead(scan: LiveTableScan<'_>) -> Result<u64, Error> {
-    let cannot_clean = |cause| Error::io("clean", &sidecar::folder_in(scan.folder), cause);
-    sidecar::remove_leftovers(scan.folder).map_err(cannot_clean)?;
-    // Listed before the tables are, so that a sidecar for a table born in between is not among them.
-    let mut dead: HashSet<_> = sidecar::list(scan.folder)?.into_iter().collect();
-    if dead.is_empty() {
-        return Ok(0);
-    }
-    let scanned = LiveTableScan { family: None, ..scan }
-        .run(|_, table| table.open().map(|file| Sidecar::of(&table.path, &file)))?;
-    for (_, sidecar) in scanned.into_iter().flat_map(|family| family.tables) {
-        // Any of the sidecars might belong to a table that cannot be read just now.
-        let Ok(sidecar) = sidecar else { return Ok(0) };
-        sidecar.inspect(|sidecar| _ = dead.remove(&sidecar.path));
-    }
-    dead.iter().try_for_each(|path| Files::Local.remove(path)).map_err(cannot_clean)?;
-    Ok(dead.len() as u64)
 }
