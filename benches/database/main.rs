@@ -110,6 +110,7 @@ fn main() {
     });
     section("advise", true, &tools::advice);
     section("inspect", true, &tools::inspection);
+    section("small-tables", true, &scale::tool_on_many_tables);
     section("backfill", true, &backfill::against_compaction);
     section("one-table", false, &memory::one_huge_table);
     section("100m", false, &|| {

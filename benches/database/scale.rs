@@ -15,6 +15,7 @@ use crate::store::{
     Contender, Filtering, STANDARD, Store, gate, put_in_bulk, scratch_root, stock, table_files,
 };
 use crate::timing::{Key, Rounds, absent_keys, cpu_time, interleave, key, time};
+use crate::tools::{SKIPSTONE, run};
 
 /// About as many keys as fit a table of this size.
 const TABLE_BYTES: u64 = 24_000;
@@ -61,6 +62,19 @@ fn build(contender: &Contender, tables: u64, overlapping: bool) -> TempDir {
 fn compared(rounds: &[Rounds]) -> String {
     let cost = rounds[0].speedup_over(&rounds[1]);
     format!("{:.2}, {:.2} ms: {cost}", rounds[0].median(), rounds[1].median())
+}
+
+pub fn tool_on_many_tables() {
+    println!("\n| | tables | seconds: `inspect` | `advise` |\n|---|---|---|---|");
+    for contender in [stock(), gate("auto:10")] {
+        let folder = build(&contender, 18_000, false);
+        let commands = ["inspect", "advise"];
+        let times =
+            interleave(5, 2, |it, _| run(SKIPSTONE, &[commands[it], "{}"], folder.path()).0);
+        let (tables, [inspect, advise]) =
+            (table_files(folder.path()).count(), [0, 1].map(|it| times[it].median()));
+        println!("| {} | {tables} | {inspect:.2} | {advise:.2} |", contender.name());
+    }
 }
 
 pub fn many_tables() {

@@ -47,15 +47,23 @@ pub fn all_shapes() {
             let (_, whole) = load(workload, &contenders[..2], put_in_bulk);
             print_races(&contenders[..2], &[("loading in sorted batches", in_runs(&whole, 25))]);
         }
-        let open = |(contender, prefix_len): (&Contender, _)| {
-            (contender.open_live(Workload { prefix_len, ..workload }), prefix_len)
+        let open_all = |open: fn(&Contender, Workload) -> Store| {
+            let with_prefix = contenders.iter().zip([None, None, Some(best_prefix(shape))]);
+            Vec::from_iter(with_prefix.map(|(it, prefix_len)| {
+                (open(it, Workload { prefix_len, ..workload }), prefix_len)
+            }))
         };
-        let prefixes = [None, None, Some(best_prefix(shape))];
-        compare(shape, &contenders, &Vec::from_iter(contenders.iter().zip(prefixes).map(open)));
+        compare(shape, &contenders, &open_all(Contender::open_live), &open_all(Contender::open));
     }
 }
 
-fn compare(shape: Shape, contenders: &[Contender], stores: &[(Store, Option<usize>)]) {
+/// The `idle` stores are the same, with nothing in their memtables.
+fn compare(
+    shape: Shape,
+    contenders: &[Contender],
+    stores: &[(Store, Option<usize>)],
+    idle: &[(Store, Option<usize>)],
+) {
     let mut rng = Rng::with_seed(1);
     let stored = shape.keys((0..ROUNDS * EACH).map(|_| rng.u64(0..ranges::KEYS)));
     let full = Vec::from_iter(stored.iter().map(|key| ranges::around(shape, key, &mut rng)));
@@ -74,6 +82,7 @@ fn compare(shape: Shape, contenders: &[Contender], stores: &[(Store, Option<usiz
     let absent = shape.absent(ROUNDS * 50_000);
     let columns = [
         ("empty", race(stores, &empty, scan(false))),
+        ("with an empty memtable", race(idle, &empty, scan(false))),
         ("with rows", race(stores, &full, scan(true))),
         ("absent key", race(stores, &absent, |(store, _), keys| assert_eq!(store.get(keys), 0))),
     ];

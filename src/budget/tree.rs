@@ -122,8 +122,9 @@ impl Tree {
             // While compaction lags, level 0 may borrow as much again. Its tables will not last.
             Job::Flush => {
                 let loan = pool_for(keys_in(..=deepest) - keys_in(..=0));
-                let share = (pool - taken_from(1)) / if loan > 0.0 { 2.0 } else { 1.0 };
-                (share.min(pool + loan - taken_from(0)), keys)
+                let (share, left) = (pool - taken_from(1), pool + loan - taken_from(0));
+                // Each takes only part of what is left, so that the next never finds nothing.
+                (if loan > 0.0 { (share / 2.0).min(left / 3.0) } else { share.min(left) }, keys)
             }
             _ if level == 0 => (pool - taken_from(0), run_keys),
             // The levels that may be this job's input will give their bits back.

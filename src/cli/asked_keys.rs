@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::keys::file::{KeyFile, from_hex};
+use super::key_file;
+use crate::keys::file::from_hex;
 use crate::text::escaped;
 
 /// A visitor's refusal of a key, to which the key's file and line are added.
@@ -37,7 +38,7 @@ pub(super) struct AskedKeys {
 impl AskedKeys {
     /// Visits each key, saying whether the user wants to see its own answer.
     pub(super) fn for_each(&self, mut visit: impl FnMut(&[u8], bool) -> Result<()>) -> Result<()> {
-        let mut file = self.file.as_ref().map(|path| KeyFile::open(path, self.hex)).transpose()?;
+        let mut file = self.file.as_ref().map(|path| key_file::open(path, self.hex)).transpose()?;
         for key in &self.named {
             visit(&self.decode(key)?, true)?;
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::output::{Output, complain};
 use super::target::Scope;
+use crate::rocks::offline::last_run::LastRun;
 use crate::text::{count, shown, significant, size};
 use crate::{BackfillTable, Config};
 
@@ -38,6 +39,12 @@ impl Backfill {
         let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
         let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run_scan(scan))?;
         report.warnings.iter().for_each(|warning| complain("warning", warning));
+        if !report.built.is_empty() && !LastRun::of(&self.db).had_skipstone() {
+            complain(
+                "warning",
+                "the database last ran without Skipstone, and only Skipstone reads sidecars",
+            );
+        }
         for BackfillTable { file, reason } in &report.failed {
             complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
         }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::funnel::Funnel;
+use super::key_file;
 use super::output::Output;
 use super::progress;
 use super::size::standalone_layout;
@@ -85,7 +86,7 @@ impl Build {
         mut convert: impl FnMut(&[u8]) -> Result<T, String>,
     ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
-        KeySource::open(path, self.hex)?
+        KeySource::of_file(key_file::open(path, self.hex)?, path)
             .for_each(|key| convert(key).map(|item| items.push(item)).map_err(Halt::BadKey))?;
         Ok(items)
     }

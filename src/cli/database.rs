@@ -1,9 +1,12 @@
-//! What `load`, `get` and `bench` learn from an open database.
+//! What the commands that open a database learn from it.
+
+use std::path::Path;
 
 use rocksdb::Options;
 use rocksdb::statistics::Ticker;
 
 use super::output::complain;
+use crate::rocks::offline::last_run::LastRun;
 use crate::text::shown;
 use crate::{Stats, Unusable};
 
@@ -38,6 +41,16 @@ pub(super) fn warn_of_unusable_filters(stats: &Stats) {
         complain(
             "warning",
             format_args!("tables with no filter: {missing} of {}", stats.total.tables),
+        );
+    }
+}
+
+pub(super) fn warn_of_lost_log(folder: &Path) {
+    if let Some(log) = LastRun::of(folder).lost_log(folder) {
+        let (folder, log) = (shown(folder), shown(log));
+        complain(
+            "warning",
+            format_args!("the log of {folder} is not in {log}, so only flushed keys are read"),
         );
     }
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, Options};
+use anyhow::{Context, Result, ensure};
+use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
 use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
-use crate::rocks::binding::foreign;
+use crate::rocks::binding::foreign::{Reading, open_beside_writer};
 use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db};
 
@@ -32,9 +32,11 @@ pub(super) struct Get {
 
 impl Get {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let (db, options) = self.open()?;
+        let (reading, db) = self.open()?;
+        database::warn_of_lost_log(&self.db);
+        let options = &reading.options;
         let family = db.cf_handle(&self.cf).context("the column family was not opened")?;
-        let before = database::data_blocks_read(&options);
+        let before = database::data_blocks_read(options);
 
         let bar = progress::bar("looking up", None);
         let (mut lookups, mut found, mut results) = (0, 0, Vec::new());
@@ -52,7 +54,7 @@ impl Get {
         })?;
         drop(bar);
 
-        let blocks = database::data_blocks_read(&options) - before;
+        let blocks = database::data_blocks_read(options) - before;
         let stats = db.stats();
         database::warn_of_unusable_filters(&stats);
         let (rejected, total) = (stats.gate.map_or(0, |gate| gate.rejected), stats.total);
@@ -89,24 +91,26 @@ impl Get {
         )
     }
 
-    fn open(&self) -> Result<(Db, Options)> {
+    fn open(&self) -> Result<(Reading, Db)> {
         // RocksDB counts data blocks at the cache, so there must be one.
         let cache = "block_based_table_factory={no_block_cache=false;block_cache=1G}";
-        let (mut options, families) = foreign::for_reading(&self.db, &self.cf, cache)?;
-        options.enable_statistics();
+        let mut reading = Reading::of(&self.db, &self.cf, cache, true)?;
+        ensure!(
+            reading.live.order().is_some(),
+            "cannot look keys up in {}: only the application has its comparator {:?}",
+            shown(&self.db),
+            reading.live.comparator
+        );
+        reading.options.enable_statistics();
 
-        let db = foreign::open_beside_writer(|| {
-            let families = families
-                .iter()
-                .map(|(name, options)| ColumnFamilyDescriptor::new(name, options.clone()));
-            Db::open_cf_descriptors_read_only(
-                &options,
-                &self.db,
-                families,
-                false,
-                &Config::default(),
-            )
+        // The default column family is opened too, perhaps with a stand-in for its comparator.
+        let config = Config::default().assume_bytewise_equality(true);
+        let Reading { options, folder, families, .. } = &reading;
+        let db = open_beside_writer(|| {
+            let families =
+                families.iter().map(|(name, own)| ColumnFamilyDescriptor::new(name, own.clone()));
+            Db::open_cf_descriptors_read_only(options, folder, families, false, &config)
         })?;
-        Ok((db.with_all_filters(), options))
+        Ok((reading, db.with_all_filters()))
     }
 }

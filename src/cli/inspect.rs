@@ -1,14 +1,17 @@
 //! `skipstone inspect`.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use super::many;
 use super::output::Output;
 use super::target::Target;
 use crate::format::file::write_atomically;
 use crate::inspect::html::Page;
-use crate::inspect::model::{FilterReport, Finding, Report, Source, Sum, TableReport};
+use crate::inspect::model::{FilterReport, Finding, Reader, Report, Source, Sum, TableReport};
+use crate::rocks::offline::places::databases_in;
 use crate::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one
@@ -16,6 +19,7 @@ use crate::text::{count, escaped, percent, shown, significant, size};
 #[command(after_help = "Examples:
   skipstone inspect seen.db
   skipstone inspect seen.db --html filters.html
+  skipstone inspect /var/lib/databases --check
   skipstone inspect seen.db/000123.sst")]
 pub(super) struct Inspect {
     #[command(flatten)]
@@ -25,17 +29,38 @@ pub(super) struct Inspect {
     #[arg(long)]
     tables: bool,
 
+    /// Exit with 3 if there is any finding
+    #[arg(long)]
+    check: bool,
+
     /// Also write a page that draws the tree
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
 
 impl Inspect {
+    fn inspect(&self, path: &Path, out: &mut Output) -> Result<Report> {
+        let target = self.target.open(path)?;
+        let report = self
+            .target
+            .scope
+            .scan(path, "reading filters", |scan| Report::of(&target, scan, &[]))?;
+        out.found_damage |= report.tables.iter().any(TableReport::is_damaged)
+            || report.findings.iter().any(|finding| finding.id == Finding::TORN_MANIFEST);
+        out.failed_check |= self.check && !report.findings.is_empty();
+        Ok(report)
+    }
+
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let target = self.target.open()?;
-        let report = self.target.scan("reading filters", |scan| Report::of(&target, scan))?;
-        out.found_damage = report.tables.iter().any(TableReport::is_damaged)
-            || report.findings.iter().any(|finding| finding.kind == Finding::TORN_MANIFEST);
+        let databases = databases_in(&self.target.path);
+        if let Some(first) = databases.first() {
+            ensure!(self.html.is_none(), "--html draws one database, such as {}", shown(first));
+            let headings = ["last ran with", ">tables", ">memory", ">wasted reads", "findings"];
+            return many::report(out, &databases, (&headings, summary), |path, out| {
+                self.inspect(path, out)
+            });
+        }
+        let report = self.inspect(&self.target.path, out)?;
         if let Some(path) = &self.html {
             let page = Page { title: &shown(&self.target.path), report: &report }.to_string();
             write_atomically(path, &[page.as_bytes()])
@@ -52,10 +77,26 @@ impl Inspect {
             }
             print_levels(out, &report)?;
         }
-        report.findings.iter().try_for_each(|finding| {
-            out.line(format_args!("\n{}\n  {}", escaped(&finding.message), finding.remedy))
+        report.notes.iter().try_for_each(|note| out.line(escaped(note)))?;
+        report.findings.iter().try_for_each(|Finding { id, message, remedy, .. }| {
+            out.line(format_args!("\n[{id}] {}\n  {remedy}", escaped(message)))
         })
     }
+}
+
+fn runs_skipstone(report: &Report) -> bool {
+    report.column_families.iter().any(|family| family.reader == Reader::Skipstone)
+}
+
+fn summary(report: &Report) -> Vec<String> {
+    let ids = BTreeSet::from_iter(report.findings.iter().map(|finding| finding.id));
+    vec![
+        if runs_skipstone(report) { "Skipstone" } else { "stock" }.to_owned(),
+        count(report.tables.len() as u64),
+        size(report.filter_bytes),
+        significant(report.wasted_reads_per_absent_key),
+        Vec::from_iter(ids).join(", "),
+    ]
 }
 
 fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
@@ -88,7 +129,7 @@ fn print_file(out: &mut Output, table: &TableReport) -> Result<()> {
 }
 
 fn kind(table: &TableReport) -> String {
-    let in_sidecar = table.filter.as_ref().is_some_and(|filter| filter.source == Source::Sidecar);
+    let in_sidecar = table.in_use().is_some_and(|filter| filter.source == Source::Sidecar);
     let with_ranges = table.range_filter.is_some() && table.kind() != "ranges";
     let [place, ranges] = [(in_sidecar, " (sidecar)"), (with_ranges, " + ranges")]
         .map(|(so, it)| if so { it } else { "" });
@@ -173,6 +214,12 @@ fn print_levels(out: &mut Output, report: &Report) -> Result<()> {
         size(report.filter_bytes),
         significant(report.wasted_reads_per_absent_key)
     ))?;
+    if report.wasted_reads_with_skipstone != report.wasted_reads_per_absent_key {
+        let wasted = significant(report.wasted_reads_with_skipstone);
+        out.line(format_args!(
+            "That is as it last ran. Run with Skipstone, the same files would waste {wasted}."
+        ))?;
+    }
     match report.tables.iter().filter(|table| table.range_filter.is_some()).count() {
         0 => Ok(()),
         tables => out.line(format_args!(

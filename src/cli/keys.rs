@@ -10,7 +10,7 @@ use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
 use super::output::{Output, StdoutError, complain};
-use super::progress;
+use super::{database, key_file, progress};
 use crate::format::file::{commit, create_atomically};
 use crate::text::{escaped, percent, shown};
 use crate::{Error, KeyJob, KeySource, SetOperation};
@@ -127,9 +127,12 @@ impl Keys {
 
     fn source(&self, path: &Path) -> Result<KeySource, Error> {
         if path.is_dir() {
+            database::warn_of_lost_log(path);
             Ok(KeySource::database(path, &self.cf))
+        } else if self.ints {
+            KeySource::open(path, false)
         } else {
-            KeySource::open(path, self.hex)
+            Ok(KeySource::of_file(key_file::open(path, self.hex)?, path))
         }
     }
 

@@ -7,10 +7,9 @@ use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, WaitForCompactOptions, WriteBatch};
 use serde_json::json;
 
 use super::output::{Output, complain};
-use super::{database, progress};
-use crate::keys::file::KeyFile;
+use super::{database, key_file, progress};
 use crate::rocks::binding::{foreign, saved_options};
-use crate::rocks::offline::manifest;
+use crate::rocks::offline::places::is_database;
 use crate::text::{count, shown, size};
 use crate::{ColumnFamilyDescriptor, Config, Db, KeySource};
 
@@ -48,7 +47,7 @@ pub(super) struct Load {
 impl Load {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let expected = self.count_keys()?;
-        let mut file = KeyFile::open(&self.file, self.hex)?;
+        let mut file = key_file::open(&self.file, self.hex)?;
         let mut entry = file.next_entry()?;
         let db = self.open()?;
         let family = db.cf_handle(&self.cf).context("the column family was not created")?;
@@ -112,7 +111,7 @@ impl Load {
 
     fn open(&self) -> Result<Db> {
         let mut families =
-            if manifest::is_database(&self.db) { foreign::families(&self.db)? } else { Vec::new() };
+            if is_database(&self.db) { foreign::for_writing(&self.db)? } else { Vec::new() };
         let mut options = match families.iter().position(|(name, _)| *name == self.cf) {
             Some(place) => families.swap_remove(place).1,
             None => families.first().map(|(_, options)| options.clone()).unwrap_or_default(),

@@ -9,8 +9,10 @@ mod database;
 mod funnel;
 mod get;
 mod inspect;
+mod key_file;
 mod keys;
 mod load;
+mod many;
 mod output;
 mod probe;
 mod progress;
@@ -28,7 +30,9 @@ use self::output::{Output, StdoutError};
 /// Checksummed per-table filters for RocksDB, and what they are worth.
 #[derive(Parser)]
 #[command(name = "skipstone", version)]
-#[command(after_help = "Exit status: 0 done, 1 damage found, 2 could not do it.")]
+#[command(
+    after_help = "Exit status: 0 done, 1 damage found, 2 could not do it, 3 findings under `inspect --check`."
+)]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
@@ -64,7 +68,10 @@ enum Command {
 /// Runs the `skipstone` command with this process's arguments. Not part of the stable API.
 pub fn run() -> ExitCode {
     let outcome = Output::new().and_then(|mut out| match dispatch(&mut out).and(out.flush()) {
-        Err(error) if !is_closed_pipe(&error) => Err(error),
+        Err(error) if !is_closed_pipe(&error) => {
+            out.error(&format!("{error:#}"));
+            Err(error)
+        }
         _ => Ok(out.exit_code()),
     });
     outcome.unwrap_or_else(|error| {
@@ -76,7 +83,12 @@ pub fn run() -> ExitCode {
 fn dispatch(out: &mut Output) -> anyhow::Result<()> {
     let line = match CommandLine::try_parse() {
         Ok(line) => line,
-        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(misuse) if misuse.use_stderr() => {
+            out.json =
+                std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+            out.error(misuse.to_string().trim_start_matches("error: ").trim_end());
+            misuse.exit()
+        }
         Err(help) => return out.help(&help),
     };
     out.json = line.json;

@@ -17,6 +17,10 @@ pub(super) struct StdoutError(pub(super) io::Error);
 pub(super) struct Output {
     pub(super) json: bool,
     pub(super) found_damage: bool,
+    /// Whether a part of the work could not be done.
+    pub(super) failed: bool,
+    /// Whether `inspect --check` has findings.
+    pub(super) failed_check: bool,
     /// Not `io::Stdout`, which calls a write to a bad descriptor a success.
     pub(super) stdout: BufWriter<File>,
 }
@@ -24,7 +28,13 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn new() -> Result<Self> {
         let stdout = io::stdout().as_fd().try_clone_to_owned().map_err(StdoutError)?;
-        Ok(Self { json: false, found_damage: false, stdout: BufWriter::new(stdout.into()) })
+        Ok(Self {
+            json: false,
+            found_damage: false,
+            failed: false,
+            failed_check: false,
+            stdout: BufWriter::new(stdout.into()),
+        })
     }
 
     /// Prints the help or the version. clap does the writing, since it decides on colour.
@@ -40,6 +50,13 @@ impl Output {
 
     pub(super) fn object(&mut self, object: &impl serde::Serialize) -> Result<()> {
         self.line(serde_json::to_string(object)?)
+    }
+
+    /// Tells a script, too. Standard error gets the message either way, so a failure here is let go.
+    pub(super) fn error(&mut self, message: &str) {
+        if self.json {
+            _ = self.object(&serde_json::json!({ "error": message })).and_then(|()| self.flush());
+        }
     }
 
     /// Prints aligned columns. A heading that starts with `>` aligns its column to the right.
@@ -74,7 +91,8 @@ impl Output {
     }
 
     pub(super) fn exit_code(&self) -> ExitCode {
-        ExitCode::from(u8::from(self.found_damage))
+        let codes = [(self.failed, 2), (self.found_damage, 1), (self.failed_check, 3)];
+        ExitCode::from(codes.iter().find(|(holds, _)| *holds).map_or(0, |&(_, code)| code))
     }
 }
 

@@ -54,7 +54,7 @@ struct Totals {
 
 impl Probe {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let target = self.target.open()?;
+        let target = self.target.open(&self.target.path)?;
         let (mut totals, mut batch, mut bytes) = (Totals::default(), Vec::new(), 0);
         let extent = match &self.until {
             Some(end) => Extent::Until(self.keys.decode(end)?),
@@ -93,7 +93,9 @@ impl Probe {
         out: &mut Output,
     ) -> Result<()> {
         let (replies, warnings) =
-            self.target.scan("asking filters", |scan| probe(target, scan, batch))?;
+            self.target
+                .scope
+                .scan(&self.target.path, "asking filters", |scan| probe(target, scan, batch))?;
         totals.warnings.extend(warnings);
         let word = |maybe: bool| if maybe { "maybe" } else { "no" };
         for (question, Reply { maybe, tables }) in batch.iter().zip(replies) {

@@ -1,7 +1,7 @@
 //! The path that a reporting command looks at.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::progress;
 use crate::Error;
@@ -10,7 +10,7 @@ use crate::rocks::offline::live_tables::LiveTableScan;
 
 #[derive(clap::Args)]
 pub(super) struct Target {
-    /// A database's directory, an SST file or a filter file
+    /// A database's directory, a folder of databases or backups, an SST file or a filter file
     pub(super) path: PathBuf,
 
     /// The file is one that Guava's BloomFilter.writeTo wrote
@@ -18,16 +18,13 @@ pub(super) struct Target {
     guava: bool,
 
     #[command(flatten)]
-    scope: Scope,
+    pub(super) scope: Scope,
 }
 
 impl Target {
-    pub(super) fn open(&self) -> Result<InspectTarget, Error> {
-        if self.guava { InspectTarget::guava(&self.path) } else { InspectTarget::at(&self.path) }
-    }
-
-    pub(super) fn scan<T>(&self, task: &str, work: impl FnOnce(LiveTableScan<'_>) -> T) -> T {
-        self.scope.scan(&self.path, task, work)
+    /// `path` is this target's, or that of a database in it.
+    pub(super) fn open(&self, path: &Path) -> Result<InspectTarget, Error> {
+        if self.guava { InspectTarget::guava(path) } else { InspectTarget::at(path) }
     }
 }
 
@@ -36,6 +33,10 @@ pub(super) struct Scope {
     /// Only this column family [default: all]
     #[arg(long, value_name = "NAME")]
     cf: Option<String>,
+
+    /// Another folder that has tables of the database, as with cf_paths
+    #[arg(long, value_name = "FOLDER")]
+    table_dir: Vec<PathBuf>,
 
     /// How many tables to work on at once [default: one a core, up to 4]
     #[arg(long, value_name = "N")]
@@ -46,7 +47,7 @@ impl Scope {
     /// Runs `work` under a progress bar.
     pub(super) fn scan<T>(
         &self,
-        folder: &std::path::Path,
+        folder: &Path,
         task: &str,
         work: impl FnOnce(LiveTableScan<'_>) -> T,
     ) -> T {
@@ -56,6 +57,12 @@ impl Scope {
             bar.set_position(done as u64);
         };
         let threads = self.threads.unwrap_or_else(LiveTableScan::usual_threads);
-        work(LiveTableScan { folder, family: self.cf.as_deref(), threads, progress: &progress })
+        work(LiveTableScan {
+            folder,
+            elsewhere: &self.table_dir,
+            family: self.cf.as_deref(),
+            threads,
+            progress: &progress,
+        })
     }
 }

@@ -1,10 +1,14 @@
 //! `skipstone verify`.
 
+use std::path::Path;
+
 use anyhow::Result;
 
+use super::many;
 use super::output::Output;
 use super::target::Target;
-use crate::inspect::verify::{Remark, verify};
+use crate::inspect::verify::{Remark, Verdict, verify};
+use crate::rocks::offline::places::databases_in;
 use crate::text::{count, escaped, shown};
 
 /// Check every filter block, and exit with 1 if any is damaged
@@ -22,10 +26,22 @@ pub(super) struct Verify {
 }
 
 impl Verify {
+    fn verify(&self, path: &Path, out: &mut Output) -> Result<Verdict> {
+        let target = self.target.open(path)?;
+        let verdict =
+            self.target.scope.scan(path, "verifying", |scan| verify(&target, scan, self.deep))?;
+        out.found_damage |= !verdict.problems.is_empty();
+        Ok(verdict)
+    }
+
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let target = self.target.open()?;
-        let verdict = self.target.scan("verifying", |scan| verify(&target, scan, self.deep))?;
-        out.found_damage = !verdict.problems.is_empty();
+        let databases = databases_in(&self.target.path);
+        if !databases.is_empty() {
+            return many::report(out, &databases, (&HEADINGS, cells), |path, out| {
+                self.verify(path, out)
+            });
+        }
+        let verdict = self.verify(&self.target.path, out)?;
         if out.json {
             return out.object(&verdict);
         }
@@ -34,12 +50,15 @@ impl Verify {
                 out.line(format_args!("{label}: {}: {}", shown(file), escaped(message)))?;
             }
         }
-        let problems = verdict.problems.len() as u64;
-        let counts =
-            [verdict.tables_checked, verdict.blocks_checked, verdict.keys_probed, problems];
-        out.table(
-            &[">tables", ">filter blocks", ">keys probed", ">problems"],
-            [counts.map(count).to_vec()],
-        )
+        out.table(&HEADINGS, [cells(&verdict)])
     }
+}
+
+const HEADINGS: [&str; 4] = [">tables", ">filter blocks", ">keys probed", ">problems"];
+
+fn cells(verdict: &Verdict) -> Vec<String> {
+    let problems = verdict.problems.len() as u64;
+    [verdict.tables_checked, verdict.blocks_checked, verdict.keys_probed, problems]
+        .map(count)
+        .to_vec()
 }

@@ -1,8 +1,11 @@
 //! Memory against wasted reads, for the present filters and for settings that could replace them.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::model::{FamilyReport, Report, TableReport, mean_by_entries};
+use super::stock_advice::Ribbon;
 use crate::budget::tree::{Held, SWING, Tree};
 use crate::config::{Config, Policy};
 use crate::filter::layout::Layout;
@@ -28,6 +31,37 @@ pub(crate) struct Advice {
     /// Set if even the smallest setting needs a limit to fit.
     pub(crate) memory_limit: Option<u64>,
     pub(crate) ranges: RangeAdvice,
+    pub(crate) column_families: Vec<FamilyAdvice>,
+    /// What to paste, to use the recommended setting.
+    pub(crate) lines: Lines,
+}
+
+/// One column family as it is, and at its best with and without Skipstone, in equal memory.
+#[derive(Serialize)]
+pub(crate) struct FamilyAdvice {
+    pub(crate) name: String,
+    pub(crate) now: Alternative,
+    /// Its setting is a RocksDB options string.
+    pub(crate) stock: Alternative,
+    pub(crate) skipstone: Alternative,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Lines {
+    pub(crate) rust: String,
+    pub(crate) c: String,
+    pub(crate) preload: String,
+}
+
+impl Lines {
+    fn of(setting: &str, limit: Option<u64>) -> Self {
+        let setting = limit.map_or(setting.to_owned(), |bytes| format!("{setting}+memory:{bytes}"));
+        Self {
+            rust: format!("skipstone::Db::open(&options, path, &{setting:?}.parse()?)?"),
+            c: format!("skipstone_open({setting:?}, options, path, &error)"),
+            preload: format!("LD_PRELOAD=libskipstone_preload.so SKIPSTONE={setting} PROGRAM"),
+        }
+    }
 }
 
 /// What range filters take now, and would take in every table that can have one.
@@ -45,8 +79,10 @@ fn keys(table: &TableReport) -> f64 {
 pub(crate) fn advise(report: &Report, memory: Option<u64>) -> Advice {
     let all_keys = report.tables.iter().map(keys).sum::<f64>().max(1.0);
     let bits_in = |bytes: u64| bytes as f64 * 8.0 / all_keys;
-    let filtered = report.tables.iter().filter(|table| table.filter.is_some());
-    let present = report.filter_bytes as f64 * 8.0 / filtered.map(keys).sum::<f64>().max(1.0);
+    let filters =
+        || report.tables.iter().filter_map(|table| table.in_use().or(table.filter.as_ref()));
+    let present = filters().map(|it| it.bytes as f64 * 8.0).sum::<f64>()
+        / filters().map(|it| it.keys as f64).sum::<f64>().max(1.0);
     let bits = match memory {
         Some(bytes) => (bits_in(bytes) * 10.0).floor() / 10.0,
         None if present < Layout::MIN_BITS_PER_KEY => USUAL_BITS,
@@ -83,12 +119,48 @@ pub(crate) fn advise(report: &Report, memory: Option<u64>) -> Advice {
             .map(|family| family.sum.entries.saturating_mul(RANGE_BITS) / 8)
             .sum(),
     };
+    let memory_limit = memory.filter(|_| auto_bits < Layout::MIN_BITS_PER_KEY);
+    let for_family = |family| advise_family(family, &report.tables, bits, &recommended);
     Advice {
         ranges,
+        column_families: report.column_families.iter().filter_map(for_family).collect(),
+        lines: Lines::of(&recommended, memory_limit),
         options,
         recommended,
-        memory_limit: memory.filter(|_| auto_bits < Layout::MIN_BITS_PER_KEY),
+        memory_limit,
     }
+}
+
+fn advise_family(
+    family: &FamilyReport,
+    tables: &[TableReport],
+    bits: f64,
+    setting: &str,
+) -> Option<FamilyAdvice> {
+    let members = || family.levels.iter().flat_map(|level| &tables[level.members.clone()]);
+    let coverage: f64 = members().filter(|table| !table.keyless).map(|table| table.coverage).sum();
+    let bits = bits.clamp(Layout::MIN_BITS_PER_KEY, Layout::Compact.max_bits_per_key());
+    let (ribbon, (our_bits, our_waste)) =
+        (Ribbon::of(bits), cost(family, tables, &setting.parse().ok()?));
+    let alternative = |setting, bits: f64, wasted_reads_per_absent_key| Alternative {
+        setting,
+        filter_bytes: (bits / 8.0) as u64,
+        wasted_reads_per_absent_key,
+    };
+    Some(FamilyAdvice {
+        name: family.name.clone(),
+        now: alternative(
+            None,
+            family.sum.filter_bytes as f64 * 8.0,
+            family.sum.wasted_reads_per_absent_key,
+        ),
+        stock: alternative(
+            Some(ribbon.options()),
+            bits * members().map(keys).sum::<f64>(),
+            coverage * ribbon.rate,
+        ),
+        skipstone: alternative(Some(setting.to_owned()), our_bits, our_waste),
+    })
 }
 
 fn predict(report: &Report, kind: &str, bits: f64) -> Option<Alternative> {
@@ -119,14 +191,18 @@ fn cost(family: &FamilyReport, tables: &[TableReport], config: &Config) -> (f64,
     }
     tree.flush_keys =
         runs.iter().filter(|run| run.0 == 0).map(|run| keys(&run.1[0])).fold(0.0, f64::max);
+    // Thousands of tables in level 0 would each take a sharing of the pool, so those of a size share one.
+    let mut settled = HashMap::new();
     runs.into_iter().fold((0.0, 0.0), |(all_bits, wasted), (level, run)| {
         let run_keys: f64 = run.iter().map(keys).sum();
         let bits = match config.policy {
-            Policy::Auto => tree.settled(config.bits_per_key(), level, run_keys),
+            Policy::Auto => *settled
+                .entry((level, (run_keys.log2() * 8.0) as u32))
+                .or_insert_with(|| tree.settled(config.bits_per_key(), level, run_keys)),
             _ => config.bits_per_key(),
         };
         let coverage: f64 =
-            run.iter().filter(|table| !table.keyless).map(TableReport::coverage).sum();
+            run.iter().filter(|table| !table.keyless).map(|table| table.coverage).sum();
         (all_bits + run_keys * bits, wasted + coverage * config.layout().rate_for_bits(bits))
     })
 }

@@ -10,7 +10,7 @@ use crate::format::trailer::FormatError;
 use crate::rocks::sst::block::{Answer, FilterBlock};
 use crate::rocks::sst::filter::TableFilter;
 use crate::rocks::sst::order::Order;
-use crate::stats::Unusable;
+use crate::stats::{FilterKind, Unusable};
 
 pub(crate) enum AnyFilter {
     /// Ours or RocksDB's, with the keys that an allow-list rules out whatever it says.
@@ -53,6 +53,14 @@ impl AnyFilter {
                 Ok(Self::Ranges(RangeFilter::parse_block(block)?.into_owned()))
             }
             filter => Ok(filter?.into_owned().into()),
+        }
+    }
+
+    pub(super) fn is_ours(&self) -> bool {
+        match self {
+            Self::Blocks(filter, _) => matches!(filter.kind(), Some(FilterKind::Skipstone(_))),
+            Self::Ranges(_) => true,
+            Self::Other(_) => false,
         }
     }
 

@@ -45,7 +45,7 @@ impl Display for Page<'_> {
                 f,
                 "<p class=\"finding\">{} <i>{}</i></p>",
                 text(&finding.message),
-                text(finding.remedy)
+                text(&finding.remedy)
             )?;
         }
         for family in &report.column_families {
@@ -115,7 +115,7 @@ fn draw_run(f: &mut Formatter<'_>, tables: &[TableReport]) -> fmt::Result {
             "<i class=\"band{}\" style=\"left:{:.3}%;width:{:.3}%\" title=\"{}\"></i>",
             BANDS.partition_point(|band| band.0 < table.pass_rate()),
             table.span.0 * 100.0,
-            table.coverage() * 100.0,
+            table.coverage * 100.0,
             describe(table)
         )?;
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::any_filter::AnyFilter;
-use super::model::{FilterReport, RangeReport, Source, TableReport};
-use super::store::Table;
+use super::model::{FilterReport, RangeReport, Reader, Source, TableReport};
+use super::store::{Properties, Table};
 use crate::filter::hash::KeyHash;
 use crate::format::ranges::RangeFilter;
 use crate::format::trailer::VERSION;
@@ -17,8 +17,35 @@ use crate::stats::Unusable;
 const ENOUGH_PASSES: f64 = 1000.0;
 const MOST_PROBES: f64 = 200_000.0;
 
+/// The probes for a whole database, and the fewest for one of its tables.
+const ALL_PROBES: f64 = 20_000_000.0;
+const LEAST_PROBES: f64 = 1000.0;
+
+/// If a table's share of probes lets fewer pass, its advertised rate is the better figure.
+const TELLING_PASSES: f64 = 30.0;
+
+/// The most probes for each of so many tables.
+#[derive(Clone, Copy)]
+pub(super) struct Effort(f64);
+
+impl Effort {
+    pub(super) fn among(tables: usize) -> Self {
+        Self((ALL_PROBES / tables as f64).clamp(LEAST_PROBES, MOST_PROBES))
+    }
+
+    fn rate(self, advertised: f64, measure: impl FnOnce(f64) -> f64) -> f64 {
+        let probes = (ENOUGH_PASSES / advertised).min(self.0);
+        let measured = measure(probes);
+        if self.0 < MOST_PROBES && measured * probes < TELLING_PASSES {
+            advertised
+        } else {
+            measured
+        }
+    }
+}
+
 impl TableReport {
-    pub(super) fn of_table(path: &Path, table: &dyn Table) -> Self {
+    pub(super) fn of_table(path: &Path, table: &dyn Table, reader: Reader, effort: Effort) -> Self {
         let entries = match table.entries() {
             Ok(entries) => entries,
             Err(cause) => return Self::unreadable(path, cause),
@@ -26,32 +53,22 @@ impl TableReport {
         let properties = table.properties();
         let (filter, source, sidecar_problem) = table.chosen_filter(path);
         let ranges = table.range_filter(path).transpose();
-        let keys = properties.filter_entries.unwrap_or(entries);
-        let prefixes = properties.prefix_extractor.is_some();
-        let filter = match filter {
-            Err(Unusable::Missing) => None,
-            Ok(filter) => {
-                let mut report = FilterReport::of(&filter, source, keys);
-                if report.version.is_none() {
-                    report.prefixes = prefixes;
-                    report.checksum = if properties.no_checksum { "none" } else { report.checksum };
-                }
-                Some(report)
-            }
-            Err(flaw) => Some(FilterReport {
-                kind: if properties.obsolete_filter { "rocksdb-block-based" } else { "unknown" }
-                    .to_owned(),
-                whole_keys: !properties.no_whole_keys,
-                prefixes,
-                ..FilterReport::sized(Source::Table, keys, properties.filter_bytes, Some(flaw))
-            }),
-        };
+        let describe =
+            |filter, source| FilterReport::in_table(filter, source, (&properties, entries), effort);
+        let has_two = source == Source::Sidecar && reader != Reader::Skipstone;
+        let own_filter = has_two.then(|| describe(table.filter(), Source::Table)).flatten();
+        let filter = describe(filter, source);
         Self {
             file: path.to_owned(),
             column_family: properties.column_family,
             entries,
             format_version: properties.format_version,
             filter,
+            own_filter,
+            bad_ranges: ranges.is_err(),
+            ingested: properties.ingested,
+            reader,
+            coverage: 1.0,
             range_filter: ranges.as_ref().ok().and_then(|it| it.as_ref().map(RangeReport::of)),
             sidecar_problem: sidecar_problem.or(ranges.err()),
             sidecar: table.sidecar(path).map(|sidecar| sidecar.path),
@@ -74,7 +91,7 @@ impl TableReport {
         let range_filter =
             if let Ok(AnyFilter::Ranges(it)) = filter { Some(RangeReport::of(it)) } else { None };
         let filter = match filter {
-            Ok(filter) => FilterReport::of(filter, source, 0),
+            Ok(filter) => FilterReport::of(filter, source, 0, Effort::among(1)),
             Err(flaw) => FilterReport::sized(source, 0, bytes, Some(flaw.clone())),
         };
         let (file, entries) = (path.to_owned(), filter.keys);
@@ -97,6 +114,34 @@ impl RangeReport {
 }
 
 impl FilterReport {
+    fn in_table(
+        filter: Result<AnyFilter, Unusable>,
+        source: Source,
+        (properties, entries): (&Properties, u64),
+        effort: Effort,
+    ) -> Option<Self> {
+        let keys = properties.filter_entries.unwrap_or(entries);
+        let prefixes = properties.prefix_extractor.is_some();
+        match filter {
+            Err(Unusable::Missing) => None,
+            Ok(filter) => {
+                let mut report = Self::of(&filter, source, keys, effort);
+                if !report.is_ours() {
+                    report.prefixes = prefixes;
+                    report.checksum = if properties.no_checksum { "none" } else { report.checksum };
+                }
+                Some(report)
+            }
+            Err(flaw) => Some(Self {
+                kind: if properties.obsolete_filter { "rocksdb-block-based" } else { "unknown" }
+                    .to_owned(),
+                whole_keys: !properties.no_whole_keys,
+                prefixes,
+                ..Self::sized(Source::Table, keys, properties.filter_bytes, Some(flaw))
+            }),
+        }
+    }
+
     fn sized(source: Source, keys: u64, bytes: u64, problem: Option<Unusable>) -> Self {
         Self {
             kind: "unknown".to_owned(),
@@ -117,12 +162,12 @@ impl FilterReport {
     }
 
     /// `table_keys` serves for a database's own filters, which do not record how many they hold.
-    fn of(filter: &AnyFilter, source: Source, table_keys: u64) -> Self {
+    fn of(filter: &AnyFilter, source: Source, table_keys: u64, effort: Effort) -> Self {
         let other = match filter {
             AnyFilter::Blocks(filter, allowed) => {
                 return Self {
                     allowed: allowed.len(),
-                    ..Self::of_blocks(filter, source, table_keys)
+                    ..Self::of_blocks(filter, source, table_keys, effort)
                 };
             }
             AnyFilter::Ranges(filter) => {
@@ -143,13 +188,13 @@ impl FilterReport {
             probes: Some(other.probes),
             share_of_bits_set: Some(other.share_of_bits_set),
             advertised_fp_rate: Some(advertised),
-            fp_rate: Some(measured_rate(&other.passes, probes_for(advertised))),
+            fp_rate: Some(effort.rate(advertised, |probes| measured_rate(&other.passes, probes))),
             checksum: if other.checksummed { "ok" } else { "none" },
             ..Self::sized(source, other.keys.unwrap_or(table_keys), other.bytes, None)
         }
     }
 
-    fn of_blocks(filter: &TableFilter, source: Source, table_keys: u64) -> Self {
+    fn of_blocks(filter: &TableFilter, source: Source, table_keys: u64, effort: Effort) -> Self {
         let blocks = || filter.parts().iter().flatten();
         let ours: Vec<_> = blocks().filter_map(FilterBlock::ours).collect();
         let keys = ours.iter().map(|filter| filter.entries()).reduce(u64::saturating_add);
@@ -161,11 +206,10 @@ impl FilterReport {
             probes.get_or_insert(count);
         }
         let advertised = filter.expected_fp_rate();
-        let measure = |block: &FilterBlock<'_>, share: f64| {
-            measured_rate(
-                |key| block.ask_entry(key) != Answer::Absent,
-                probes_for(advertised) * share,
-            )
+        let measure = |probes: f64| {
+            filter.mean_rate(|block, share| {
+                measured_rate(|key| block.ask_entry(key) != Answer::Absent, probes * share)
+            })
         };
         Self {
             kind: filter.kind().map(|kind| kind.to_string()).unwrap_or_default(),
@@ -174,16 +218,12 @@ impl FilterReport {
             probes,
             share_of_bits_set: probes.map(|_| set as f64 / all as f64),
             advertised_fp_rate: Some(advertised),
-            fp_rate: Some(filter.mean_rate(measure)),
+            fp_rate: Some(effort.rate(advertised, measure)),
             whole_keys: filter.has_whole_keys(),
             prefixes: ours.iter().any(|filter| filter.has_prefixes()),
             ..Self::sized(source, keys.unwrap_or(table_keys), bytes, filter.flaw().cloned())
         }
     }
-}
-
-fn probes_for(rate: f64) -> f64 {
-    (ENOUGH_PASSES / rate).min(MOST_PROBES)
 }
 
 fn measured_rate(passes: impl Fn(&[u8]) -> bool, probes: f64) -> f64 {

@@ -4,7 +4,6 @@
 
 pub(crate) mod advice;
 mod any_filter;
-mod findings;
 pub(crate) mod html;
 mod measure;
 pub(crate) mod model;
@@ -13,6 +12,9 @@ mod report;
 mod rocks;
 #[cfg(feature = "slatedb")]
 mod slate;
+mod stock_advice;
 mod store;
+mod table_findings;
 pub(crate) mod target;
+mod tree_findings;
 pub(crate) mod verify;

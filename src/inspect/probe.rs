@@ -86,6 +86,7 @@ struct Batch<'a> {
 struct Asked {
     replies: Vec<(usize, TableReply)>,
     warnings: Vec<String>,
+    by_ours: bool,
 }
 
 /// Gives a reply to each question, and warnings of what the replies cannot tell. `target` is
@@ -171,9 +172,15 @@ impl Batch<'_> {
                 Err(cause) => self.ask(&live.path, &Err(Unusable::Unreadable(cause)), None, within),
             })
         })?;
-        let mut all = Vec::new();
+        let (mut all, last_run) = (Vec::new(), store.last_run(scan.folder));
         for scanned in families {
             let LiveFamily { name, comparator, .. } = &scanned.family;
+            let is_stock = last_run.as_ref().is_some_and(|run| !run.family(name).skipstone);
+            if is_stock && scanned.tables.iter().any(|(_, asked)| asked.by_ours) {
+                warnings.push(format!(
+                    "column family {name:?} last ran without Skipstone, so its own lookups do not get these answers"
+                ));
+            }
             if scanned.family.order().is_none() {
                 warnings.push(format!(
                     "column family {name:?} sorts by {comparator:?}, so every table was asked, and only about these exact bytes"
@@ -210,7 +217,8 @@ impl Batch<'_> {
         questions: &[usize],
     ) -> Asked {
         let flaw = filter.as_ref().map_or_else(Some, AnyFilter::flaw);
-        let mut asked = Asked::default();
+        let mut asked =
+            Asked { by_ours: filter.as_ref().is_ok_and(AnyFilter::is_ours), ..Asked::default() };
         let damage = flaw.filter(|flaw| flaw.is_damage());
         asked.warnings.extend(damage.map(|flaw| format!("{}: {flaw}", shown(path))));
         let reason = match flaw {

@@ -1,12 +1,24 @@
 //! What every filter at a path is, and what they are worth together.
 
-use super::findings;
-use super::model::{FamilyReport, LevelReport, Report, Sum, TableReport, mean_by_entries};
+use super::measure::Effort;
+use super::model::{FamilyReport, LevelReport, Reader, Report, Sum, TableReport, mean_by_entries};
 use super::store::TableStore;
+use super::table_findings;
 use super::target::InspectTarget;
 use crate::error::Error;
 use crate::rocks::offline::key_space;
+use crate::rocks::offline::last_run::FamilyRun;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
+
+impl Reader {
+    fn of(run: &FamilyRun) -> Self {
+        match run {
+            FamilyRun { skipstone: true, .. } => Self::Skipstone,
+            FamilyRun { no_filter_policy: true, .. } => Self::StockWithoutFilters,
+            _ => Self::Stock,
+        }
+    }
+}
 
 impl Sum {
     fn of(tables: &[TableReport]) -> Self {
@@ -25,53 +37,100 @@ impl Sum {
                 as u64,
             range_filter_bytes: tables.iter().map(TableReport::range_filter_bytes).sum(),
             fp_rate: weighted(|table| table.entries as f64) / entries.max(1) as f64,
-            wasted_reads_per_absent_key: weighted(TableReport::coverage),
+            wasted_reads_per_absent_key: weighted(|table| table.coverage),
+            wasted_reads_with_skipstone: tables
+                .iter()
+                .fold(0.0, |sum, it| sum + it.pass_rate_with_skipstone() * it.coverage),
         }
     }
 }
 
 impl Report {
-    /// `target` is what `scan.folder` holds.
-    pub(crate) fn of(target: &InspectTarget, scan: LiveTableScan<'_>) -> Result<Self, Error> {
+    /// `target` is what `scan.folder` holds. Absent keys are taken to fall as the sorted `sample` does,
+    /// or if that is empty, as the stored keys do.
+    pub(crate) fn of(
+        target: &InspectTarget,
+        scan: LiveTableScan<'_>,
+        sample: &[Vec<u8>],
+    ) -> Result<Self, Error> {
         let path = scan.folder;
         let table = match target {
-            InspectTarget::Database(store) => return Self::of_database(&**store, scan),
-            InspectTarget::Table(table) => TableReport::of_table(path, &**table),
+            InspectTarget::Database(store) => return Self::of_database(&**store, scan, sample),
+            InspectTarget::Table(table) => {
+                TableReport::of_table(path, &**table, Reader::Skipstone, Effort::among(1))
+            }
             InspectTarget::Filter(source, filter) => TableReport::of_filter(path, *source, filter),
         };
         Ok(Self {
             filter_bytes: table.filter_bytes(),
             range_filter_bytes: table.range_filter_bytes(),
             wasted_reads_per_absent_key: table.pass_rate(),
-            findings: findings::about_tables(std::slice::from_ref(&table)),
+            wasted_reads_with_skipstone: table.pass_rate(),
+            findings: table_findings::about(std::slice::from_ref(&table)),
+            notes: Vec::new(),
             column_families: Vec::new(),
             tables: vec![table],
         })
     }
 
-    fn of_database(store: &dyn TableStore, scan: LiveTableScan<'_>) -> Result<Self, Error> {
-        let mut report = Self::of_families(store.scan(scan, |_, live, open| match open() {
-            Ok(table) => TableReport::of_table(&live.path, &*table),
+    fn of_database(
+        store: &dyn TableStore,
+        scan: LiveTableScan<'_>,
+        sample: &[Vec<u8>],
+    ) -> Result<Self, Error> {
+        let last_run = store.last_run(scan.folder);
+        let run_of = |name: &str| match &last_run {
+            Some(last_run) => last_run.family(name),
+            None => FamilyRun { skipstone: true, ..FamilyRun::default() },
+        };
+        let listed = store.scan(LiveTableScan { progress: &|_, _| {}, ..scan }, |_, _, _| ())?;
+        let effort = Effort::among(listed.iter().map(|family| family.tables.len()).sum());
+        let scanned = store.scan(scan, |family, live, open| match open() {
+            Ok(table) => TableReport::of_table(
+                &live.path,
+                &*table,
+                Reader::of(&run_of(&family.name)),
+                effort,
+            ),
             Err(cause) => TableReport::unreadable(&live.path, cause),
-        })?);
+        })?;
+        let mut report = Self::of_families(scanned, run_of, sample);
         report.findings = store.findings(scan, &report);
         Ok(report)
     }
 
-    fn of_families(families: Vec<ScannedFamily<TableReport>>) -> Self {
-        let (mut tables, mut column_families) = (Vec::new(), Vec::new());
+    fn of_families(
+        families: Vec<ScannedFamily<TableReport>>,
+        run_of: impl Fn(&str) -> FamilyRun,
+        sample: &[Vec<u8>],
+    ) -> Self {
+        let (mut tables, mut column_families, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         for ScannedFamily { family, tables: scanned } in families {
             let sized: Vec<_> =
                 scanned.iter().map(|(live, report)| (live, report.entries)).collect();
             let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());
-            tables.extend(scanned.into_iter().zip(spans).map(|((live, report), span)| {
-                TableReport {
+            let (run, deepest) = (run_of(&family.name), scanned.last().map(|(live, _)| live.level));
+            let sample = family.order().map_or(&[][..], |_| sample);
+            for (index, ((live, report), span)) in scanned.into_iter().zip(spans).enumerate() {
+                tables.push(TableReport {
                     column_family: Some(family.name.clone()),
                     level: Some(live.level),
+                    // In level 0, only the oldest table counts as the last run.
+                    for_hits: run.filters_for_hits
+                        && Some(live.level) == deepest
+                        && (live.level > 0 || index == 0),
+                    no_whole_keys: run.no_whole_keys,
+                    coverage: key_space::share_of(sample, &live).unwrap_or(span.1 - span.0),
                     span,
                     ..report
-                }
-            }));
+                });
+            }
+            if family.order().is_none() && tables.len() > first {
+                notes.push(format!(
+                    "Column family {:?} sorts by {:?}, so how its tables overlap is not known, and its wasted reads are an upper bound.",
+                    family.name, family.comparator
+                ));
+            }
 
             let mut end = first;
             let levels = tables[first..].chunk_by(|a, b| a.level == b.level).map(|level| {
@@ -83,6 +142,8 @@ impl Report {
                 levels: levels.collect(),
                 sum: Sum::of(&tables[first..]),
                 key_order_known: family.order().is_some(),
+                reader: Reader::of(&run),
+                run,
                 name: family.name,
                 comparator: family.comparator,
             });
@@ -93,7 +154,11 @@ impl Report {
             wasted_reads_per_absent_key: mean_by_entries(&column_families, |family| {
                 family.sum.wasted_reads_per_absent_key
             }),
+            wasted_reads_with_skipstone: mean_by_entries(&column_families, |it| {
+                it.sum.wasted_reads_with_skipstone
+            }),
             findings: Vec::new(),
+            notes,
             column_families,
             tables,
         }

@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::any_filter::AnyFilter;
-use super::findings;
-use super::model::{Finding, Report};
+use super::model::{Finding, Fix, Report};
 use super::store::{ListingFlaw, Properties, Table, TableStore, Visit, Visited};
+use super::{table_findings, tree_findings};
 use crate::error::Error;
+use crate::rocks::offline::last_run::LastRun;
 use crate::rocks::offline::live_tables::LiveTableScan;
 use crate::rocks::offline::manifest::{self, LiveTable};
 use crate::rocks::sst::file::{FilterForm, OpenTableFile};
@@ -24,15 +25,20 @@ impl TableStore for RocksStore {
         scan.run(|family, live| visit(family, live, &|| open_live(live)))
     }
 
+    fn last_run(&self, folder: &Path) -> Option<LastRun> {
+        Some(LastRun::of(folder))
+    }
+
     fn findings(&self, scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
         let torn = self.listing_flaws(scan.folder).into_iter().filter(|flaw| flaw.is_damage);
-        let torn = torn.map(|ListingFlaw { file, message, .. }| Finding {
-            kind: Finding::TORN_MANIFEST,
-            message: format!("The database may be missing tables, as {message}."),
-            remedy: "Copy the directory before RocksDB deletes them, and restore the MANIFEST or run `ldb repair`.",
-            files: vec![file.display().to_string()],
+        let torn = torn.map(|ListingFlaw { file, message, .. }| {
+            let remedy = "Copy the directory before RocksDB deletes them, and restore the MANIFEST or run `ldb repair`.";
+            let message = format!("The database may be missing tables, as {message}.");
+            Finding { files: vec![file.display().to_string()], ..Finding::new(Finding::TORN_MANIFEST, message, remedy, Fix::default()) }
         });
-        torn.chain(findings::about_rocksdb(scan, report)).collect()
+        torn.chain(table_findings::about(&report.tables))
+            .chain(tree_findings::about(scan, report))
+            .collect()
     }
 
     fn unflushed_writes(&self, folder: &Path) -> Option<&'static str> {
@@ -92,6 +98,7 @@ impl Table for OpenTableFile {
             no_whole_keys: !facts.whole_keys,
             no_checksum: !facts.checksummed,
             obsolete_filter: facts.filter_form == FilterForm::Obsolete,
+            ingested: facts.ingested,
         }
     }
 

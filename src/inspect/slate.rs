@@ -6,9 +6,9 @@ use slatedb::bytes::Bytes;
 use slatedb::{BloomFilterPolicy, FilterPolicy, FilterQuery};
 
 use super::any_filter::{AnyFilter, OtherFilter};
-use super::findings;
-use super::model::{Finding, Report};
+use super::model::{Finding, Fix, Report};
 use super::store::{Properties, Table, TableStore, Visit, Visited};
+use super::table_findings;
 use crate::error::Error;
 use crate::format::filter::Filter;
 use crate::format::ranges::RangeFilter;
@@ -55,8 +55,9 @@ impl TableStore for SlateDatabase {
     }
 
     fn findings(&self, _: LiveTableScan<'_>, report: &Report) -> Vec<Finding> {
-        let all = findings::about_tables(&report.tables).into_iter();
-        all.map(|finding| Finding { remedy: REMEDY, ..finding }).collect()
+        let all = table_findings::about(&report.tables).into_iter();
+        all.map(|finding| Finding { remedy: REMEDY.to_owned(), fix: Fix::default(), ..finding })
+            .collect()
     }
 
     fn unflushed_writes(&self, _: &Path) -> Option<&'static str> {

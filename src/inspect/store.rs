@@ -7,6 +7,7 @@ use super::any_filter::AnyFilter;
 use super::model::{Finding, Report, Source};
 use crate::error::Error;
 use crate::format::ranges::RangeFilter;
+use crate::rocks::offline::last_run::LastRun;
 use crate::rocks::offline::live_tables::{LiveTableScan, ScannedFamily};
 use crate::rocks::offline::manifest::{LiveFamily, LiveTable};
 use crate::rocks::sst::files::Files;
@@ -31,6 +32,11 @@ pub(crate) struct ListingFlaw {
 pub(crate) trait TableStore: Sync {
     /// Visits the tables that were live at one instant. Callers use `scan`.
     fn visit(&self, scan: LiveTableScan<'_>, visit: Visit<'_>) -> Result<Visited, Error>;
+
+    /// How the database last ran. `None` where the tables' filters are all that matters.
+    fn last_run(&self, _folder: &Path) -> Option<LastRun> {
+        None
+    }
 
     /// What is wrong or wasteful, with the remedies that suit this store.
     fn findings(&self, scan: LiveTableScan<'_>, report: &Report) -> Vec<Finding>;
@@ -109,6 +115,7 @@ pub(crate) struct Properties {
     pub(super) no_whole_keys: bool,
     pub(super) no_checksum: bool,
     pub(super) obsolete_filter: bool,
+    pub(super) ingested: bool,
 }
 
 impl dyn Table + '_ {

@@ -12,7 +12,7 @@ use crate::filter::aligned::Block;
 use crate::format;
 use crate::format::file::read_tail;
 use crate::format::trailer::FormatError;
-use crate::rocks::offline::manifest::is_database;
+use crate::rocks::offline::places::is_database;
 use crate::rocks::sst::file::OpenTableFile;
 use crate::rocks::sst::files::Reader;
 use crate::rocks::sst::sidecar;
@@ -26,7 +26,7 @@ use crate::stats::Unusable;
 pub(crate) enum InspectTarget {
     Database(Box<dyn TableStore>),
     Table(Box<dyn Table>),
-    Filter(Source, Result<AnyFilter, Unusable>),
+    Filter(Source, Box<Result<AnyFilter, Unusable>>),
 }
 
 impl InspectTarget {
@@ -46,7 +46,7 @@ impl InspectTarget {
             checksummed: false,
             passes: Box::new(move |key| filter.may_contain(key)),
         };
-        Ok(Self::Filter(Source::File, Ok(AnyFilter::Other(other))))
+        Ok(Self::Filter(Source::File, Box::new(Ok(AnyFilter::Other(other)))))
     }
 
     pub(crate) fn at(path: &Path) -> Result<Self, Error> {
@@ -74,7 +74,7 @@ impl InspectTarget {
             let file = Reader::local(file).map_err(cannot_read)?;
             let filter =
                 sidecar::read(&file, None).and_then(|block| Ok(AnyFilter::of_block(block)?));
-            return Ok(Self::Filter(Source::Sidecar, filter));
+            return Ok(Self::Filter(Source::Sidecar, Box::new(filter)));
         }
         if saved::is_signed(&tail) {
             let bytes = std::fs::read(path).map_err(cannot_read)?;
@@ -86,7 +86,7 @@ impl InspectTarget {
                 FormatError::OtherKind => AnyFilter::of_block(Block::Borrowed(&bytes)),
                 flaw => Err(flaw),
             });
-            return Ok(Self::Filter(Source::File, filter.map_err(Into::into)));
+            return Ok(Self::Filter(Source::File, Box::new(filter.map_err(Into::into))));
         }
         check_library()?;
         let file = OpenTableFile::at(path).map_err(|failure| {

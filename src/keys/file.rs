@@ -21,6 +21,8 @@ pub(crate) struct KeyFile {
     unread: Range<usize>,
     line_number: u64,
     decoded: Vec<u8>,
+    /// Told the name and the line, at the first key that has a space at either end.
+    pub(crate) on_padding: Option<fn(&Path, u64)>,
 }
 
 /// A key, with its value or else nothing.
@@ -50,6 +52,7 @@ impl KeyFile {
             unread: 0..0,
             line_number: 0,
             decoded: Vec::new(),
+            on_padding: None,
         }
     }
 
@@ -87,6 +90,11 @@ impl KeyFile {
                 continue;
             }
             if !self.hex {
+                if let [b' ', ..] | [.., b' '] = self.buffer[key.clone()]
+                    && let Some(tell) = self.on_padding.take()
+                {
+                    tell(&self.name, self.line_number);
+                }
                 return Ok(Some((&self.buffer[key], &self.buffer[value])));
             }
             self.decoded = from_hex(&self.buffer[key]).map_err(|cause| self.refuse(cause))?;

@@ -56,8 +56,12 @@ impl KeySource {
     }
 
     pub(crate) fn open(path: &Path, hex: bool) -> Result<Self, Error> {
+        Ok(Self::of_file(KeyFile::open(path, hex)?, path))
+    }
+
+    pub(crate) fn of_file(opened: KeyFile, path: &Path) -> Self {
         let len = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-        Ok(Self(Origin::File(Box::new(KeyFile::open(path, hex)?), len)))
+        Self(Origin::File(Box::new(opened), len))
     }
 
     /// The contents of a key file. Errors call it `name`.

@@ -4,6 +4,7 @@ pub(crate) mod counters;
 mod display;
 mod prometheus;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::format::trailer::FormatError;
@@ -18,6 +19,9 @@ pub struct Stats {
     pub column_families: Vec<ColumnFamilyStats>,
     /// Present for a database that has a gate.
     pub gate: Option<GateStats>,
+    /// Each column family's share of the gate's counts of reads. Those of dropped column families are
+    /// under the empty name. `mismatches` and `memory_bytes` are only in the total.
+    pub gate_by_column_family: BTreeMap<String, GateStats>,
     /// Present if [`Config::backfill`](crate::Config::backfill) is on.
     pub backfill: Option<BackfillStats>,
     /// Reasons, in plain words, why filters are not doing their job.
@@ -102,6 +106,9 @@ pub struct Counts {
     pub tables: u64,
     /// Open tables with a filter that is missing or cannot be used.
     pub unusable_tables: u64,
+    /// Those of them that do without on purpose: by the setting `none`, by `optimize_filters_for_hits`,
+    /// or to keep within a memory limit.
+    pub unfiltered_by_choice: u64,
     /// The size of their filters on disk.
     pub filter_bytes: u64,
     /// The size of their range filters on disk, which is not part of that.
@@ -120,6 +127,11 @@ impl Counts {
         (absent > 0 && !self.outcomes_unknown).then(|| self.false_positives as f64 / absent as f64)
     }
 
+    /// The tables whose lack of a usable filter is a fault.
+    pub(crate) fn tables_to_mend(&self) -> u64 {
+        self.unusable_tables.saturating_sub(self.unfiltered_by_choice)
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         self.probes += other.probes;
         self.reads_skipped += other.reads_skipped;
@@ -132,6 +144,7 @@ impl Counts {
         self.range_filter_bytes += other.range_filter_bytes;
         self.tables += other.tables;
         self.unusable_tables += other.unusable_tables;
+        self.unfiltered_by_choice += other.unfiltered_by_choice;
         self.filter_bytes += other.filter_bytes;
         self.memory_bytes += other.memory_bytes;
     }

@@ -1,6 +1,6 @@
 //! The statistics in Prometheus's text form.
 
-use super::{Counts, ReadCounts, Stats};
+use super::{Counts, GateStats, ReadCounts, Stats};
 
 impl Stats {
     /// The statistics of one or more databases in Prometheus's text form, for a `/metrics` page. Each
@@ -80,45 +80,14 @@ impl Page {
                 ),
             ],
         );
+        for (name, gate) in &stats.gate_by_column_family {
+            self.add_gate(&format!("{database},{}", label("column_family", name)), gate);
+        }
         if let Some(gate) = stats.gate {
-            for (outcome, keys) in [
-                ("rejected", gate.rejected),
-                ("passed", gate.passed),
-                ("switched_off", gate.stood_aside.switched_off),
-                ("catching_up", gate.stood_aside.catching_up),
-                ("ungated_column_family", gate.stood_aside.ungated_column_family),
-                ("unfiltered_table", gate.stood_aside.unfiltered_table),
-                ("older_iterator", gate.stood_aside.older_iterator),
-            ] {
-                let labels = format!("{database},{}", label("outcome", outcome));
-                self.add(
-                    &labels,
-                    &[("gate_keys_total", keys, "Keys that the gate was asked about.")],
-                );
-            }
-            for (kind, reads) in gate.reads.by_name() {
-                let ReadCounts { rejected, passed, stood_aside } = reads;
-                for (outcome, keys) in
-                    [("rejected", rejected), ("passed", passed), ("stood_aside", stood_aside)]
-                {
-                    let labels =
-                        format!("{database},{},{}", label("kind", kind), label("outcome", outcome));
-                    self.add(
-                        &labels,
-                        &[("gate_reads_total", keys, "The same, by the kind of read.")],
-                    );
-                }
-            }
             self.add(
                 database,
                 &[
-                    (
-                        "gate_ungated_scans_total",
-                        gate.ungated_scans,
-                        "Scans that are tailing or keep to no prefix or range.",
-                    ),
                     ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
-                    ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
                     ("gate_mismatches_total", gate.mismatches, "Audited keys that RocksDB had."),
                     ("gate_memory_bytes", gate.memory_bytes, "Memory beyond the tables' filters."),
                 ],
@@ -139,6 +108,39 @@ impl Page {
                 ],
             );
         }
+    }
+
+    fn add_gate(&mut self, family: &str, gate: &GateStats) {
+        for (outcome, keys) in [
+            ("rejected", gate.rejected),
+            ("passed", gate.passed),
+            ("switched_off", gate.stood_aside.switched_off),
+            ("catching_up", gate.stood_aside.catching_up),
+            ("ungated_column_family", gate.stood_aside.ungated_column_family),
+            ("unfiltered_table", gate.stood_aside.unfiltered_table),
+            ("older_iterator", gate.stood_aside.older_iterator),
+        ] {
+            let labels = format!("{family},{}", label("outcome", outcome));
+            self.add(&labels, &[("gate_keys_total", keys, "Keys that the gate was asked about.")]);
+        }
+        for (kind, reads) in gate.reads.by_name() {
+            let ReadCounts { rejected, passed, stood_aside } = reads;
+            for (outcome, keys) in
+                [("rejected", rejected), ("passed", passed), ("stood_aside", stood_aside)]
+            {
+                let labels =
+                    format!("{family},{},{}", label("kind", kind), label("outcome", outcome));
+                self.add(&labels, &[("gate_reads_total", keys, "The same, by the kind of read.")]);
+            }
+        }
+        let scans = "Scans that are tailing or keep to no prefix or range.";
+        self.add(
+            family,
+            &[
+                ("gate_ungated_scans_total", gate.ungated_scans, scans),
+                ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
+            ],
+        );
     }
 
     fn add_lookups(&mut self, labels: &str, counts: &Counts) {
@@ -177,7 +179,12 @@ impl Page {
             labels,
             &[
                 ("tables", counts.tables, "Open tables."),
-                ("unusable_tables", counts.unusable_tables, "Open tables with no usable filter."),
+                (
+                    "unusable_tables",
+                    counts.tables_to_mend(),
+                    "Those that lack a filter by a fault.",
+                ),
+                ("unfiltered_by_choice", counts.unfiltered_by_choice, "Those that do on purpose."),
                 ("filter_bytes", counts.filter_bytes, "The size of their filters on disk."),
                 ("range_filter_bytes", counts.range_filter_bytes, "That of their range filters."),
                 (

@@ -76,7 +76,7 @@ fn advice_predicts_what_a_setting_then_gives() {
         (0.8..1.2)
             .contains(&(number(&predicted["wasted_reads_per_absent_key"]) / number(&measured)))
     );
-    assert!(shell.run("advise db --memory 1KiB").contains("MemoryLimit::new(1024)"));
+    assert!(shell.run("advise db --memory 1KiB").contains("+memory:1024"));
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn a_live_database_with_its_own_comparator_is_read_as_far_as_it_can_be() {
 
     let report = shell.json("inspect db");
     assert_eq!(column(&report["column_families"], "/name"), ["default", "odd", "ranges"]);
-    assert_eq!(column(&report["findings"], "/kind"), ["unknown-key-order"; 2]);
+    assert_eq!((column(&report["findings"], "").len(), column(&report["notes"], "").len()), (0, 2));
     assert_eq!(column(&shell.json("inspect db --cf ranges")["tables"], "/entries"), [1]);
     assert_eq!(shell.json("verify db --deep")["keys_probed"], 5000);
     assert_eq!(shell.json("probe db --keys stored.txt")["maybe"], 5000);
@@ -156,18 +156,11 @@ fn a_live_database_with_its_own_comparator_is_read_as_far_as_it_can_be() {
 }
 
 #[test]
-fn filters_that_the_options_ignore_are_pointed_out() {
-    let shell = Shell::new();
-    shell.run("load db stored.txt --filter stock:10");
-    drop(DB::open_default(shell.path("db")).unwrap());
-    assert_eq!(column(&shell.json("inspect db")["findings"], "/kind"), ["ignored-filter"]);
-}
-
-#[test]
 fn what_is_no_table_or_database_gets_one_line() {
     let shell = Shell::new();
     shell.run("load db stored.txt");
     let table = fs::read(&shell.tables("db")[0]).unwrap();
+    fs::create_dir(shell.path("folder")).unwrap();
     shell.write("empty.sst", "");
     shell.write("cut.sst", &table[..table.len() - 10]);
     shell.write("tail.sst", &table[table.len() - 60..]);
@@ -178,7 +171,7 @@ fn what_is_no_table_or_database_gets_one_line() {
         ("tail.sst", "truncated"),
         ("stored.txt", "not a block-based table"),
         ("missing", "No such file"),
-        (".", "not a RocksDB database"),
+        ("folder", "not a RocksDB database"),
         ("db", "MANIFEST-999999"),
     ];
     for (path, cause) in cases {

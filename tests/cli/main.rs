@@ -2,11 +2,13 @@
 
 mod backfill;
 mod failing_output;
+mod findings;
 mod foreign_tables;
 mod guava;
 mod inspect;
 mod load_and_get;
 mod page;
+mod places;
 mod ranges;
 mod standalone;
 mod transcripts;

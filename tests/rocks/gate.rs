@@ -188,8 +188,11 @@ fn an_absent_key_allocates_nothing() {
     let db = half_flushed(&folder);
     let keys: Vec<_> = (0..1000).map(absent).collect();
     assert_gated(&db, 1000, gated(&db));
+    let read = || keys.iter().for_each(|key| assert_eq!(db.get(key), Ok(None)));
+    // The second time round, false positives are remembered.
+    read();
     let before = ALLOCATIONS.get();
-    keys.iter().for_each(|key| assert_eq!(db.get(key), Ok(None)));
+    read();
     assert_eq!(ALLOCATIONS.get(), before);
 }
 

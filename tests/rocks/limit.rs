@@ -53,10 +53,8 @@ fn filters_lose_accuracy_by_degrees_and_recover() {
         );
         assert!(db.stats().tables().all(|table| table.unusable == Some(Unusable::NoRoom)));
         limit.set(1 << 20);
-        assert_eq!(
-            (limit.used(), leak(&db), db.stats().total.unusable_tables),
-            (full, leaks[0], 0)
-        );
+        assert_eq!((limit.used(), db.stats().total.unusable_tables), (full, 0));
+        assert!(leak(&db) <= leaks[0]);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use rocksdb::statistics::Ticker;
 use skipstone::{ColumnFamilyDescriptor, Db, Stats, install};
 
 use crate::fixture::*;
@@ -24,6 +25,7 @@ fn prometheus_gets_the_statistics_of_several_databases_with_names_kept_as_text()
     db.put_cf(&db.cf_handle(odd).unwrap(), "key", "").unwrap();
     db.flush_cf(&db.cf_handle(odd).unwrap()).unwrap();
     assert_gated(&db, 1000, gated(&db));
+    assert_eq!(db.get_cf(&db.cf_handle(odd).unwrap(), "other"), Ok(None));
     let mut options = options();
     let filters = install(&mut options, &bloom()).unwrap();
     let ungated = rocksdb::DB::open(&options, &other).unwrap();
@@ -33,7 +35,11 @@ fn prometheus_gets_the_statistics_of_several_databases_with_names_kept_as_text()
     let (one, two) = (db.stats(), filters.stats());
     let text = Stats::to_prometheus([("one", &one), ("two", &two)]);
     for (series, value) in [
-        (r#"gate_keys_total{database="one",outcome="rejected"}"#, one.gate.unwrap().rejected),
+        (
+            r#"gate_keys_total{database="one",column_family="default",outcome="rejected"}"#,
+            one.gate.unwrap().rejected - 1,
+        ),
+        (r#"gate_keys_total{database="one",column_family="a\"b\\c\nd",outcome="rejected"}"#, 1),
         (r#"reads_skipped_total{database="two",column_family="default"}"#, two.total.reads_skipped),
         (
             r#"false_positives_total{database="two",column_family="default"}"#,
@@ -80,6 +86,95 @@ fn a_column_familys_counters_do_not_fall_when_an_ingested_table_goes() {
     let before = skipped();
     db.compact_range::<&str, &str>(None, None);
     assert!(before > 450 && skipped() == before);
+}
+
+#[test]
+fn the_gates_totals_do_not_fall_when_a_column_family_is_dropped() {
+    let folder = folder();
+    type Shared = skipstone::DbWithThreadMode<rocksdb::MultiThreaded>;
+    let db = Shared::open_cf(&options(), &folder, ["gone"], &bloom()).unwrap();
+    let old = db.cf_handle("gone").unwrap();
+    assert_eq!(db.get_cf(&old, "key"), Ok(None));
+    let rejected = |stats: Stats| {
+        let shares = stats.gate_by_column_family.values().map(|it| it.rejected);
+        assert_eq!(stats.gate.unwrap().rejected, shares.sum::<u64>());
+        Vec::from_iter(stats.gate_by_column_family.into_iter().map(|it| (it.0, it.1.rejected)))
+    };
+    assert_eq!(rejected(db.stats()), [("default".into(), 0), ("gone".into(), 1)]);
+    db.drop_cf("gone").unwrap();
+    db.create_cf("gone", &options()).unwrap();
+    drop(old);
+    assert_eq!(db.get_cf(&db.cf_handle("gone").unwrap(), "key"), Ok(None));
+    assert_eq!(rejected(db.stats()), [("".into(), 1), ("default".into(), 0), ("gone".into(), 1)]);
+    db.drop_cf("gone").unwrap();
+    assert_eq!(rejected(db.stats()), [("".into(), 2), ("default".into(), 0)]);
+}
+
+#[test]
+fn rocksdbs_own_counters_include_what_the_gate_answered() {
+    let folder = folder();
+    let db = Db::open(&uncompacted(options()), &folder, &"stock:10".parse().unwrap()).unwrap();
+    // With fewer tables, RocksDB would ask those too whose range does not hold the key.
+    [0..1000, 500..1500, 200..300, 900..1200].into_iter().for_each(|keys| flush_keys(&db, keys));
+    drop(db);
+    let counted = || {
+        let mut options = uncompacted(options());
+        skipstone::change_options(
+            &mut options,
+            "block_based_table_factory={filter_policy=bloomfilter:10}",
+        )
+        .unwrap();
+        options.enable_statistics();
+        options
+    };
+    let ticks = |options: &rocksdb::Options, db: &rocksdb::DB| {
+        check_keys(1500, plain(db));
+        for batch in 0..20 {
+            db.multi_get((0..8).map(|index| absent(batch * 8 + index)));
+            db.multi_get([stored(batch), absent(1000 + batch)]);
+        }
+        [
+            Ticker::NumberKeysRead,
+            Ticker::NumberMultigetCalls,
+            Ticker::NumberMultigetKeysRead,
+            Ticker::MemtableMiss,
+            Ticker::BloomFilterUseful,
+        ]
+        .map(|ticker| options.get_ticker_count(ticker))
+    };
+    let (theirs, ours) = (counted(), counted());
+    let stock = ticks(&theirs, &rocksdb::DB::open(&theirs, &folder).unwrap());
+    let db = Db::open(&ours, &folder, &bloom()).unwrap();
+    assert_eq!(ticks(&ours, &db), stock);
+    assert!(gate_stats(&db).rejected > 1500);
+}
+
+#[test]
+fn a_filter_that_was_left_out_on_purpose_raises_no_alert() {
+    let limited = bloom().memory_limit(&skipstone::MemoryLimit::new(0));
+    let none: skipstone::Config = "none".parse().unwrap();
+    for (writer, reader, for_hits, alerts) in [
+        (&none, &none, false, 0),
+        (&bloom(), &bloom(), true, 0),
+        (&bloom(), &limited, false, 0),
+        (&none, &bloom(), false, 1),
+    ] {
+        let (folder, mut options) = (folder(), options());
+        options.set_optimize_filters_for_hits(for_hits);
+        let db = Db::open(&options, &folder, writer).unwrap();
+        flush_keys(&db, 0..100);
+        flush_keys(&db, 0..100);
+        db.compact_range::<&str, &str>(None, None);
+        drop(db);
+        let db = Db::open(&options, &folder, reader).unwrap();
+        let stats = db.stats();
+        assert_eq!((stats.total.unusable_tables, &stats.warnings), (1, &Vec::new()));
+        assert_eq!(stats.total.unfiltered_by_choice, 1 - alerts);
+        assert_eq!(db.property_int_value("skipstone.unusable-tables"), Ok(Some(alerts)));
+        let series =
+            r#"skipstone_unusable_tables{database="db",column_family="default",level="6"}"#;
+        assert_eq!(sample(&Stats::to_prometheus([("db", &stats)]), series), alerts);
+    }
 }
 
 #[test]

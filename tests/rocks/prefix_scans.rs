@@ -222,3 +222,22 @@ fn a_scan_inside_a_merge_operator_is_not_taken_for_the_seek_that_called_it() {
     db.merge("aaa1", "").unwrap();
     assert_eq!(*db.prefix_iterator("aaa").next().unwrap().unwrap().1, *b"ccc1");
 }
+
+#[test]
+fn a_scan_in_total_order_that_turns_round_keeps_the_rows_that_stock_filters_lose() {
+    let filtered = options_with(|table| table.set_bloom_filter(10.0, false));
+    let (folder, options) = (folder(), uncompacted(with_prefixes(filtered, 1)));
+    let db = Db::open(&options, &folder, &bloom()).unwrap();
+    for table in [&["a1"][..], &["b1", "b2"]] {
+        table.iter().for_each(|key| db.put(key, "").unwrap());
+        db.flush().unwrap();
+    }
+    let mut how = rocksdb::ReadOptions::default();
+    how.set_total_order_seek(true);
+    how.set_prefix_same_as_start(true);
+    let mut rows = db.raw_iterator_opt(how);
+    rows.seek("b2");
+    rows.prev();
+    rows.next();
+    assert_eq!(rows.key(), Some(&b"b2"[..]));
+}

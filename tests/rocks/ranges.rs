@@ -157,7 +157,8 @@ fn an_unused_iterator_outlives_its_column_family() {
     used.seek_to_first();
     assert!(used.valid());
     drop((used, unused));
-    eventually(|| table_files(folder.path()).is_empty());
+    db.put("key", "").and_then(|()| db.flush()).unwrap();
+    eventually(|| table_files(folder.path()).len() == 1);
 }
 
 #[test]

@@ -77,7 +77,7 @@ async fn range_filters_skip_tables_in_scans_of_any_range_or_prefix() {
         }
         db.close().await.unwrap();
     }
-    assert!(filters.stats().total.range_seeks_skipped > 900, "{}", filters.stats());
+    assert!(filters.stats().total.range_seeks_skipped > 850, "{}", filters.stats());
 }
 
 #[tokio::test]

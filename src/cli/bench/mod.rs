@@ -10,8 +10,8 @@ use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
 use self::race::{Row, Workload};
+use super::key_file;
 use super::output::{Output, complain};
-use crate::keys::file::KeyFile;
 use crate::text::{count, shown, size};
 use crate::{Config, Kernel, KeyHash};
 
@@ -118,7 +118,7 @@ impl Bench {
             };
             return Ok((0..self.count.unwrap_or(DEFAULT_COUNT as u64)).map(generate).collect());
         };
-        let (mut file, mut keys) = (KeyFile::open(path, self.hex)?, Vec::new());
+        let (mut file, mut keys) = (key_file::open(path, self.hex)?, Vec::new());
         while (keys.len() as u64) < self.count.unwrap_or(MOST_KEYS)
             && let Some((key, _)) = file.next_entry()?
         {

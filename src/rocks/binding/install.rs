@@ -74,9 +74,3 @@ impl fmt::Debug for Filters {
             .finish_non_exhaustive()
     }
 }
-
-/// Without one, RocksDB reads no table's filter.
-#[cfg(feature = "cli")]
-pub(crate) fn has_filter_policy(options: &Options) -> bool {
-    raw::family_options(options).facts().has_filter_policy
-}

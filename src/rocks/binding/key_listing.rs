@@ -1,9 +1,18 @@
 //! The live keys of a column family.
 
+use std::collections::HashMap;
+use std::ffi::c_void;
 use std::path::Path;
 
-use super::foreign::{for_reading, open_beside_writer};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::foreign::{Reading, open_beside_writer};
+use super::raw;
 use crate::error::Error;
+use crate::rocks::sys::{self, Bytes, ColumnFamilyHandle, Text, shield};
+
+/// With no order of keys to go by, this many are told apart at a time, in about 300 MB.
+const KEYS_A_PASS: u64 = 6_000_000;
 
 /// Opens the database read-only.
 pub(crate) fn for_each_key<E: From<Error>>(
@@ -12,16 +21,28 @@ pub(crate) fn for_each_key<E: From<Error>>(
     visit: &mut dyn FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
     let cannot_read = |cause: rocksdb::Error| Error::unreadable(path, cause);
-    // Open tables outlast a live writer's compactions. A scan needs no filter, and one index at a time.
-    let lean = "max_open_files=-1;block_based_table_factory=\
+    // A scan needs no filter, and one index at a time.
+    let lean = "block_based_table_factory=\
                 {filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true}";
-    let (options, families) = for_reading(path, family, lean)?;
+    let Reading { folder, options, families, live, .. } = &Reading::of(path, family, lean, false)?;
     let open =
-        || rocksdb::DB::open_cf_with_opts_for_read_only(&options, path, families.clone(), false);
+        || rocksdb::DB::open_cf_with_opts_for_read_only(options, folder, families.clone(), false);
     let db = open_beside_writer(open).map_err(cannot_read)?;
     let handle = db
         .cf_handle(family)
         .ok_or_else(|| Error::unreadable(path, "the column family has gone"))?;
+    if live.order().is_none() {
+        let mut entries = 0;
+        for table in live.tables.values() {
+            let file =
+                table.open().map_err(|failure| Error::unreadable(&table.path, failure.cause()))?;
+            entries += file.facts().entries;
+        }
+        return in_no_order(raw::handle(&handle), entries, visit, |cause| {
+            Error::unreadable(path, format!("its keys sort by {:?}, and {cause}", live.comparator))
+                .into()
+        });
+    }
     let mut whole = rocksdb::ReadOptions::default();
     whole.set_total_order_seek(true);
     whole.fill_cache(false);
@@ -32,4 +53,55 @@ pub(crate) fn for_each_key<E: From<Error>>(
         entries.next();
     }
     Ok(entries.status().map_err(cannot_read)?)
+}
+
+/// Only its newest entry tells whether a key lives, so each share of the keys takes two walks.
+fn in_no_order<E>(
+    family: &ColumnFamilyHandle,
+    entries: u64,
+    visit: &mut dyn FnMut(&[u8]) -> Result<(), E>,
+    refuse: impl Fn(String) -> E,
+) -> Result<(), E> {
+    let shares = u128::from(entries / KEYS_A_PASS + 1);
+    for share in 0..shares {
+        let (mut newest, mut outcome) = (HashMap::new(), Ok(()));
+        walk(family, &mut |key, sequence, _| {
+            let hash = xxh3_128(key);
+            if hash % shares == share {
+                let known: &mut u64 = newest.entry(hash.to_ne_bytes()).or_default();
+                *known = sequence.max(*known);
+            }
+            true
+        })
+        .map_err(&refuse)?;
+        walk(family, &mut |key, sequence, lives| {
+            let hash = xxh3_128(key).to_ne_bytes();
+            if newest.get(&hash) == Some(&sequence) && newest.remove(&hash).is_some() && lives {
+                outcome = visit(key);
+            }
+            outcome.is_ok()
+        })
+        .map_err(&refuse)?;
+        outcome?;
+    }
+    Ok(())
+}
+
+/// Gets a key, its sequence number and whether it is no tombstone, and says whether to go on.
+type Walker<'a> = &'a mut dyn FnMut(&[u8], u64, bool) -> bool;
+
+fn walk(family: &ColumnFamilyHandle, walker: Walker<'_>) -> Result<(), String> {
+    extern "C" fn step(state: *mut c_void, key: Bytes<'_>, sequence: u64, lives: bool) -> bool {
+        // SAFETY: `state` is the pair below, which nothing else touches during the call.
+        let (walker, panicked) = unsafe { &mut *state.cast::<(Walker<'_>, bool)>() };
+        let goes_on = shield(None, || Some(walker(key.get(), sequence, lives)));
+        *panicked = goes_on.is_none();
+        goes_on == Some(true)
+    }
+    let (mut state, mut error) = ((walker, false), Text::default());
+    // SAFETY: `step` expects this state, and the handle's database is open.
+    if !unsafe { sys::sk_walk_entries(family, step, (&raw mut state).cast(), &mut error) } {
+        return Err(error.bytes().text());
+    }
+    if state.1 { Err("a panic stopped the walk".to_owned()) } else { Ok(()) }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::index::{Span, TableIndex};
 use super::probe::{FamilyMirror, Tables};
 use super::protocol::Mirror;
+use super::tally::{Ledger, Tallies};
 use super::version::{HeldVersion, RetainedFamily};
 use crate::rocks::sst::file::TableSource;
 use crate::rocks::sst::order::Order;
@@ -16,6 +17,8 @@ pub(super) struct Family {
     /// Whether its memtables have filters. The tables are followed either way, for the shim's sake.
     gated: bool,
     has_ranges: bool,
+    pub(super) has_statistics: bool,
+    pub(super) tallies: Arc<Tallies>,
     /// `None` if the column family is not gated, or has a memtable that came from elsewhere.
     pub(super) mirror: Option<Arc<FamilyMirror>>,
     seen_version: Option<u64>,
@@ -37,7 +40,12 @@ pub(super) struct Listing {
 }
 
 impl Family {
-    pub(super) fn new(retained: RetainedFamily, gated: bool, catalog: &Arc<Catalog>) -> Self {
+    pub(super) fn new(
+        retained: RetainedFamily,
+        gated: bool,
+        catalog: &Arc<Catalog>,
+        ledger: &Ledger,
+    ) -> Self {
         let facts = retained.get().facts();
         catalog.hold_family(facts.id, &facts.name.text());
         let listing = Listing {
@@ -54,7 +62,17 @@ impl Family {
         };
         let has_ranges = listing.order.is_bytewise()
             && catalog.config.of(&facts.name.text()).range_bits.is_some();
-        Self { retained, gated, has_ranges, mirror: None, seen_version: None, listing }
+        let (has_statistics, tallies) = (facts.has_statistics, ledger.open(facts.name.text()));
+        Self {
+            retained,
+            gated,
+            has_ranges,
+            has_statistics,
+            tallies,
+            mirror: None,
+            seen_version: None,
+            listing,
+        }
     }
 
     /// `changed` numbers the tables whose filters have changed. Returns whether there was anything to do.

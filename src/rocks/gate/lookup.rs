@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 use super::index::Part;
 use super::passage::Passage;
 use super::probe::{FamilyMirror, Probe, USUAL_PROBES};
-use super::publisher::Views;
+use super::publisher::{View, Views};
 use super::state::Gate;
 use super::tally::Tally;
 use crate::filter::hash::KeyHash;
 use crate::filter::kernel::{Lanes, Work};
 use crate::filter::layout::{BATCH, Spot};
-use crate::rocks::sys::{ColumnFamilyData, ReadKind};
+use crate::rocks::sys::{Answered, ColumnFamilyData, ReadKind};
 use crate::stats::counters::Stripe;
 
 type Read<T, E> = Result<Option<T>, E>;
@@ -31,12 +31,16 @@ impl Gate {
         kind: ReadKind,
         audit_one_in: u64,
     ) -> Tally {
-        let stripe = Stripe::current();
-        let tally = match self.live_mirror(views, family) {
+        let (stripe, view) = (Stripe::current(), views.of(family));
+        let tally = match self.live_mirror(view, family) {
             Ok(mirror) => self.kernel.run(JudgeOne { mirror, key, stripe }),
             Err(reason) => reason,
         };
-        self.tallies.record(stripe, kind, tally, audit_one_in)
+        let tally = self.tallies(view).record(stripe, kind, tally, audit_one_in);
+        if let Some(view) = view.filter(|view| view.has_statistics && tally == Tally::Rejected) {
+            view.count_in_statistics(family, key, Answered::Key);
+        }
+        tally
     }
 
     /// Calls `guess` unless the key is surely absent. A guess proves nothing, so there is no audit.
@@ -95,14 +99,16 @@ impl Gate {
             let differs = |&index: &usize| !std::ptr::eq(family_of(index), family);
             let end = (start..keys.len()).find(differs).unwrap_or(keys.len());
             let (keys, judged) = (&keys[start..end], &mut judged[start..end]);
-            match self.live_mirror(views, family) {
+            let view = views.of(family);
+            match self.live_mirror(view, family) {
                 Ok(mirror) => self.kernel.run(JudgeEach { mirror, keys, judged, stripe }),
                 Err(reason) => judged.iter_mut().for_each(|key| key.tally = reason),
             }
+            let tallies = self.tallies(view);
+            for key in judged {
+                key.tally = tallies.record(stripe, kind, key.tally, audit_one_in);
+            }
             start = end;
-        }
-        for key in &mut judged {
-            key.tally = self.tallies.record(stripe, kind, key.tally, audit_one_in);
         }
         judged
     }
@@ -135,7 +141,20 @@ impl Gate {
         };
         let to_read: Vec<usize> = places_where(|tally| tally != Tally::Rejected).collect();
         let mut results: Vec<Read<T, E>> = keys.iter().map(|_| Ok(None)).collect();
+        let count_in_statistics = || {
+            // The statistics belong to the database, so any column family can say if there are any.
+            if !views.0.first().is_some_and(|view| view.has_statistics) {
+                return;
+            }
+            for place in places_where(|tally| tally == Tally::Rejected) {
+                let (family, whole) = (family_of(place), place == 0 && to_read.is_empty());
+                let answered = if whole { Answered::WholeBatch } else { Answered::KeyOfBatch };
+                let key = keys[place].as_ref();
+                views.of(family).inspect(|view| view.count_in_statistics(family, key, answered));
+            }
+        };
         if to_read.is_empty() {
+            count_in_statistics();
             return results;
         }
         let auditing = places_where(|tally| tally == Tally::Audited).next().is_some();
@@ -153,6 +172,7 @@ impl Gate {
                 return self.passage().carry(|| read(&Vec::from_iter(0..keys.len())));
             }
         }
+        count_in_statistics();
         for (place, result) in to_read.into_iter().zip(found) {
             if judged[place].tally == Tally::Audited && matches!(result, Ok(Some(_))) {
                 self.report_mismatch();
@@ -160,6 +180,14 @@ impl Gate {
             results[place] = result;
         }
         results
+    }
+}
+
+impl View {
+    #[cold]
+    fn count_in_statistics(&self, family: &ColumnFamilyData, key: &[u8], answered: Answered) {
+        let tables = self.mirror.as_ref().map_or(0, |mirror| mirror.count_covering(key));
+        family.count_answered(answered, tables as u64);
     }
 }
 
@@ -171,7 +199,7 @@ fn still_ruled_out(
 ) -> bool {
     let hashes = hashes.into_iter().map(|hash| hash.0);
     views
-        .get(family)
+        .mirror(family)
         .is_some_and(|mirror| mirror.still_rules_out(family.live_version_number(), hashes))
 }
 

@@ -48,6 +48,13 @@ impl FamilyMirror {
         part.ranges.at(part.ranges.boundaries.locate(key, self.tables.order))
     }
 
+    pub(super) fn count_covering(&self, key: &[u8]) -> usize {
+        let in_part = |part: &Part| {
+            self.covering(part, key).iter().filter(|&&it| part.entry(it).table.is_some()).count()
+        };
+        self.tables.index.0.iter().map(in_part).sum()
+    }
+
     /// Lists the tables that cover the key, and starts the loads that asking them will need.
     #[inline(always)]
     pub(super) fn prepare<'m>(

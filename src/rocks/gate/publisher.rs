@@ -8,6 +8,7 @@ use arc_swap::ArcSwap;
 
 use super::family::Family;
 use super::probe::FamilyMirror;
+use super::tally::{Ledger, Tallies};
 use super::version::RetainedFamily;
 use crate::rocks::sys::{ColumnFamilyData, ColumnFamilyHandle, lock};
 use crate::rocks::tables::bell;
@@ -15,15 +16,29 @@ use crate::rocks::tables::catalog::Catalog;
 
 const PAUSE: Duration = Duration::from_micros(100);
 
-/// The mirrors of all gated column families, in the order of their addresses.
+/// What readers see of one column family.
+pub(super) struct View {
+    address: usize,
+    pub(super) mirror: Option<Arc<FamilyMirror>>,
+    pub(super) tallies: Arc<Tallies>,
+    /// Whether RocksDB keeps statistics of its own.
+    pub(super) has_statistics: bool,
+}
+
+/// In the order of the column families' addresses.
 #[derive(Default)]
-pub(super) struct Views(pub(super) Vec<(usize, Arc<FamilyMirror>)>);
+pub(super) struct Views(pub(super) Vec<View>);
 
 impl Views {
     #[inline(always)]
-    pub(super) fn get(&self, family: &ColumnFamilyData) -> Option<&FamilyMirror> {
-        let found = self.0.binary_search_by_key(&family.address(), |(address, _)| *address);
-        found.ok().map(|index| &*self.0[index].1)
+    pub(super) fn of(&self, family: &ColumnFamilyData) -> Option<&View> {
+        let found = self.0.binary_search_by_key(&family.address(), |view| view.address);
+        found.ok().map(|index| &self.0[index])
+    }
+
+    #[inline(always)]
+    pub(super) fn mirror(&self, family: &ColumnFamilyData) -> Option<&FamilyMirror> {
+        self.of(family)?.mirror.as_deref()
     }
 }
 
@@ -39,6 +54,7 @@ struct Desk {
 pub(crate) struct Publisher {
     pub(super) views: ArcSwap<Views>,
     pub(super) catalog: Arc<Catalog>,
+    pub(super) ledger: Ledger,
     /// Set while there is work that no thread has taken on.
     summoned: AtomicBool,
     desk: Mutex<Desk>,
@@ -46,8 +62,8 @@ pub(crate) struct Publisher {
 
 impl Publisher {
     pub(super) fn new(catalog: Arc<Catalog>) -> Self {
-        let (views, summoned, desk) = Default::default();
-        Self { views, catalog, summoned, desk }
+        let (views, ledger, summoned, desk) = Default::default();
+        Self { views, catalog, ledger, summoned, desk }
     }
 
     /// Starts to follow column families. Each comes with whether its memtables have filters.
@@ -60,7 +76,8 @@ impl Publisher {
             if let Err(place) = desk.find(handle.family()) {
                 // SAFETY: the caller vouches for the closing, and our callers for the mutex.
                 let retained = unsafe { RetainedFamily::of(handle) };
-                desk.families.insert(place, Family::new(retained, gated, &self.catalog));
+                desk.families
+                    .insert(place, Family::new(retained, gated, &self.catalog, &self.ledger));
             }
         }
         self.catch_up_at(&mut desk);
@@ -68,7 +85,8 @@ impl Publisher {
 
     pub(crate) fn detach(&self, family: &ColumnFamilyData) {
         self.withdraw(|desk| {
-            Vec::from_iter(desk.find(family).map(|place| desk.families.remove(place)))
+            let gone = desk.find(family).map(|place| desk.families.remove(place));
+            Vec::from_iter(gone.inspect(|gone| self.ledger.close(&gone.tallies)))
         });
     }
 
@@ -134,9 +152,13 @@ impl Publisher {
     }
 
     fn publish(&self, desk: &mut Desk) {
-        let view =
-            |family: &Family| Some((family.retained.get().address(), family.mirror.clone()?));
-        let next = Views(desk.families.iter().filter_map(view).collect());
+        let view = |family: &Family| View {
+            address: family.retained.get().address(),
+            mirror: family.mirror.clone(),
+            tallies: family.tallies.clone(),
+            has_statistics: family.has_statistics,
+        };
+        let next = Views(desk.families.iter().map(view).collect());
         desk.retired.push(self.views.swap(Arc::new(next)));
     }
 

@@ -8,7 +8,9 @@ use super::state::Gate;
 use super::tally::Tally;
 use crate::filter::range::span::{LONGEST, Span};
 use crate::rocks::sst::seek::Located;
-use crate::rocks::sys::{Answer, ColumnFamilyData, IteratorPlan, ReadKind, Seek, SliceTransform};
+use crate::rocks::sys::{
+    Answer, Answered, ColumnFamilyData, IteratorPlan, ReadKind, Seek, SliceTransform,
+};
 use crate::stats::counters::Stripe;
 
 impl Gate {
@@ -20,14 +22,15 @@ impl Gate {
     ) -> IteratorPlan {
         let views = self.publisher.views.load();
         let can_answer = |it: &FamilyMirror| it.tables.extractor.is_some() || it.tables.has_ranges;
-        let served = (prefix_same_as_start || bounded) && views.get(family).is_some_and(can_answer);
+        let served =
+            (prefix_same_as_start || bounded) && views.mirror(family).is_some_and(can_answer);
         // A database that only reads makes its iterators in a way of its own.
         if served && self.publisher.catalog.writable.load(Ordering::Relaxed) {
             IteratorPlan::Defer
         } else if served || prefix_same_as_start {
             IteratorPlan::Watch
         } else {
-            self.tallies.record_ungated_scan();
+            self.tallies(views.of(family)).record_ungated_scan();
             IteratorPlan::LeaveAlone
         }
     }
@@ -41,15 +44,19 @@ impl Gate {
         made_after: u64,
     ) -> bool {
         let (views, mut room) = (self.publisher.views.load(), [0; LONGEST]);
-        let has_ranges = views.get(family).is_some_and(|mirror| mirror.tables.has_ranges);
+        let has_ranges = views.mirror(family).is_some_and(|mirror| mirror.tables.has_ranges);
         let span = if has_ranges { seek.span(&mut room) } else { None };
         let kind = if span.is_some() { ReadKind::RangeSeek } else { ReadKind::PrefixSeek };
-        self.rules_out_with(&views, family, kind, |mirror, stripe| {
+        let ruled_out = self.rules_out_with(&views, family, kind, |mirror, stripe| {
             if !mirror.covers_iterator(made_after) {
                 return Some(Tally::OlderIterator);
             }
             mirror.ask_both(family, |it| seek.prefix(it, mirror.tables.order), span, stripe)
-        })
+        });
+        if ruled_out && views.of(family).is_some_and(|view| view.has_statistics) {
+            family.count_answered(Answered::Seek, 0);
+        }
+        ruled_out
     }
 
     /// Whether it is sure that no key starts with `start`.
@@ -91,16 +98,16 @@ impl Gate {
         kind: ReadKind,
         ask: impl FnOnce(&'v FamilyMirror, Stripe) -> Option<Tally>,
     ) -> bool {
-        let stripe = Stripe::current();
-        let tally = match self.live_mirror(views, family).map(|mirror| ask(mirror, stripe)) {
+        let (stripe, view) = (Stripe::current(), views.of(family));
+        let tally = match self.live_mirror(view, family).map(|mirror| ask(mirror, stripe)) {
             Ok(None) if matches!(kind, ReadKind::PrefixSeek) => {
-                self.tallies.record_ungated_scan();
+                self.tallies(view).record_ungated_scan();
                 return false;
             }
             Ok(tally) => tally.unwrap_or(Tally::Passed),
             Err(reason) => reason,
         };
-        self.tallies.record(stripe, kind, tally, 0) == Tally::Rejected
+        self.tallies(view).record(stripe, kind, tally, 0) == Tally::Rejected
     }
 }
 

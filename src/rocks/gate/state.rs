@@ -1,11 +1,12 @@
 //! One database's gate: its switch, its mirrors and its counts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::passage::Passage;
 use super::probe::FamilyMirror;
-use super::publisher::{Publisher, Views};
+use super::publisher::{Publisher, View};
 use super::tally::{Tallies, Tally};
 use crate::filter::kernel::Kernel;
 use crate::rocks::sys::ColumnFamilyData;
@@ -18,7 +19,7 @@ pub(crate) struct Gate {
     enabled: AtomicBool,
     pub(super) audit_one_in: u64,
     pub(super) kernel: Kernel,
-    pub(super) tallies: Tallies,
+    mismatches: AtomicU64,
 }
 
 impl Gate {
@@ -27,7 +28,7 @@ impl Gate {
             enabled: AtomicBool::new(true),
             audit_one_in: catalog.config.audit_one_in.into(),
             kernel: Kernel::fastest(),
-            tallies: Tallies::new(),
+            mismatches: AtomicU64::new(0),
             publisher: Publisher::new(catalog),
         }
     }
@@ -45,17 +46,22 @@ impl Gate {
         if self.enabled.load(Ordering::Relaxed) { Passage::Granted } else { Passage::Doubted }
     }
 
+    #[inline(always)]
+    pub(super) fn tallies<'v>(&'v self, view: Option<&'v View>) -> &'v Tallies {
+        view.map_or(&self.publisher.ledger.nameless, |view| &view.tallies)
+    }
+
     /// The column family's mirror, if it may answer now.
     #[inline(always)]
     pub(super) fn live_mirror<'v>(
         &self,
-        views: &'v Views,
+        view: Option<&'v View>,
         family: &ColumnFamilyData,
     ) -> Result<&'v FamilyMirror, Tally> {
         if !self.enabled.load(Ordering::Relaxed) {
             return Err(Tally::SwitchedOff);
         }
-        let mirror = views.get(family).ok_or(Tally::Ungated)?;
+        let mirror = view.and_then(|view| view.mirror.as_deref()).ok_or(Tally::Ungated)?;
         if mirror.is_live(family.live_version_number()) {
             Ok(mirror)
         } else {
@@ -67,20 +73,23 @@ impl Gate {
     #[cold]
     pub(super) fn report_mismatch(&self) {
         self.set_enabled(false);
-        self.tallies.mismatches.fetch_add(1, Ordering::Relaxed);
+        self.mismatches.fetch_add(1, Ordering::Relaxed);
         let warning =
             "an audit found a key that the gate had ruled out, so the gate switched itself off";
         self.publisher.catalog.warnings.set(Topic::Audit, Some(warning));
     }
 
-    /// This only looks: it takes no lock, and leaves a gate that is behind as it is.
-    pub(crate) fn stats(&self) -> GateStats {
+    /// The total, and each column family's share. A gate that is behind is left as it is.
+    pub(crate) fn stats(&self) -> (GateStats, BTreeMap<String, GateStats>) {
         let views = self.publisher.views.load();
-        let mirrors: usize = views.0.iter().map(|(_, mirror)| mirror.memory_bytes()).sum();
-        GateStats {
-            enabled: self.enabled.load(Ordering::Relaxed),
-            memory_bytes: (mirrors + self.publisher.catalog.false_positives.memory_bytes()) as u64,
-            ..self.tallies.stats()
-        }
+        let mirrors = views.0.iter().filter_map(|view| view.mirror.as_ref());
+        let mirrors: usize = mirrors.map(|mirror| mirror.memory_bytes()).sum();
+        let (mut total, mut shares) = self.publisher.ledger.stats();
+        total.enabled = self.enabled.load(Ordering::Relaxed);
+        total.mismatches = self.mismatches.load(Ordering::Relaxed);
+        total.memory_bytes =
+            (mirrors + self.publisher.catalog.false_positives.memory_bytes()) as u64;
+        shares.values_mut().for_each(|share| share.enabled = total.enabled);
+        (total, shares)
     }
 }

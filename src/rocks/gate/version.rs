@@ -29,6 +29,12 @@ impl ColumnFamilyData {
         unsafe { sys::sk_family_facts(self) }
     }
 
+    /// Counts in RocksDB's statistics what it would have, had it answered the read itself.
+    pub(super) fn count_answered(&self, what: sys::Answered, tables_skipped: u64) {
+        // SAFETY: the column family is alive, and keeps its statistics, which are thread-safe.
+        unsafe { sys::sk_count_answered(self, what, tables_skipped) }
+    }
+
     #[inline]
     pub(super) fn live_version_number(&self) -> u64 {
         // SAFETY: the column family is alive, and the number is atomic.

@@ -18,7 +18,7 @@ fn number(installation: &Installation, name: &[u8]) -> Option<u64> {
         b"reads-skipped" => stats.total.reads_skipped,
         b"false-positives" => stats.total.false_positives,
         b"memory-bytes" => stats.total.memory_bytes + gate.memory_bytes,
-        b"unusable-tables" => stats.total.unusable_tables,
+        b"unusable-tables" => stats.total.tables_to_mend(),
         b"warnings" => stats.warnings.len() as u64,
         _ => return None,
     })

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::error::Error;
 use crate::rocks::offline::dead_sidecars;
 use crate::rocks::offline::live_tables::LiveTableScan;
-use crate::rocks::offline::manifest::is_database;
+use crate::rocks::offline::places::is_database;
 use crate::rocks::sst::files::Files;
 use crate::rocks::sst::sidecar::folder_in;
 use crate::rocks::tables::catalog::Catalog;
@@ -62,8 +62,13 @@ impl SidecarWatch {
             let mut failure = None;
             if is_database(&folder) && catalog.with_files_of(&folder, is_local) {
                 let (threads, in_use) = (NonZero::<usize>::MIN, sidecars_in_use(catalog));
-                let scan =
-                    LiveTableScan { folder: &folder, family: None, threads, progress: &|_, _| {} };
+                let scan = LiveTableScan {
+                    folder: &folder,
+                    elsewhere: &[],
+                    family: None,
+                    threads,
+                    progress: &|_, _| {},
+                };
                 failure = dead_sidecars::remove(scan, |path| in_use.contains(path)).err();
                 catalog.warnings.set(Topic::StaleSidecars, failure.as_ref().map(Error::to_string));
             }

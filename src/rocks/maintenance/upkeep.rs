@@ -27,7 +27,13 @@ impl Upkeep {
 
     pub(crate) fn stats(&self) -> Stats {
         let backfill = (self.catalog.config.backfill_rate > 0).then(|| *lock(&self.backfill));
-        Stats { gate: self.gate.as_deref().map(Gate::stats), backfill, ..self.catalog.stats() }
+        let (gate, shares) = self.gate.as_deref().map(Gate::stats).unzip();
+        Stats {
+            gate,
+            gate_by_column_family: shares.unwrap_or_default(),
+            backfill,
+            ..self.catalog.stats()
+        }
     }
 
     /// For a database that is closing, and will not see the thread's next round.

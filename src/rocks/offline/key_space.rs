@@ -12,6 +12,15 @@ pub(crate) fn spans(tables: &[(&LiveTable, u64)], order: Option<Order>) -> Vec<(
     order.and_then(|order| by_key(tables, order)).unwrap_or_else(|| by_size(tables))
 }
 
+/// The share of the keys, which are sorted by bytes, in the range of a table whose order is known.
+#[cfg(feature = "cli")]
+pub(crate) fn share_of(keys: &[Vec<u8>], table: &LiveTable) -> Option<f64> {
+    let (low, high) =
+        ((&table.smallest).min(&table.largest), (&table.smallest).max(&table.largest));
+    let within = keys.partition_point(|key| key <= high) - keys.partition_point(|key| key < low);
+    (!keys.is_empty()).then(|| within as f64 / keys.len() as f64)
+}
+
 /// `None` if no table has a range wider than one key.
 fn by_key(tables: &[(&LiveTable, u64)], order: Order) -> Option<Vec<(f64, f64)>> {
     let mut bounds: Vec<&[u8]> =

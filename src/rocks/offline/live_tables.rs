@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -19,6 +19,8 @@ pub(crate) type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 #[derive(Clone, Copy)]
 pub(crate) struct LiveTableScan<'a> {
     pub(crate) folder: &'a Path,
+    /// More folders that its tables may be in.
+    pub(crate) elsewhere: &'a [PathBuf],
     /// `None` for all column families.
     pub(crate) family: Option<&'a str>,
     pub(crate) threads: NonZero<usize>,
@@ -87,7 +89,7 @@ impl LiveTableScan<'_> {
     }
 
     fn list(self) -> Result<Vec<LiveFamily>, Error> {
-        let mut families = manifest::read(self.folder)?.families;
+        let mut families = manifest::read_with(self.folder, self.elsewhere)?.families;
         let Some(wanted) = self.family else { return Ok(families) };
         let names: Vec<_> = families.iter().map(|family| family.name.clone()).collect();
         families.retain(|family| family.name == wanted);
@@ -142,6 +144,7 @@ mod tests {
         }
         let scan = LiveTableScan {
             folder: folder.path(),
+            elsewhere: &[],
             family: None,
             threads: NonZero::<usize>::MIN,
             progress: &|_, _| {},

@@ -1,9 +1,11 @@
 //! A database's live tables, read from its files without opening it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
+use super::places::{databases_in, is_database, tables_elsewhere};
 use crate::error::Error;
 use crate::rocks::sst::file::OpenTableFile;
 use crate::rocks::sst::order::{BYTEWISE_NAME, Order};
@@ -80,10 +82,6 @@ struct Replay<'a> {
     families: BTreeMap<u32, LiveFamily>,
 }
 
-pub(crate) fn is_database(folder: &Path) -> bool {
-    folder.join("CURRENT").is_file()
-}
-
 pub(crate) struct Manifest {
     /// In the order that they were made.
     pub(crate) families: Vec<LiveFamily>,
@@ -92,16 +90,33 @@ pub(crate) struct Manifest {
 }
 
 pub(crate) fn read(folder: &Path) -> Result<Manifest, Error> {
+    read_with(folder, &[])
+}
+
+/// Tables are also sought in the folders `elsewhere`.
+pub(crate) fn read_with(folder: &Path, elsewhere: &[PathBuf]) -> Result<Manifest, Error> {
     sys::check_library()?;
     folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
     if !is_database(folder) {
-        return Err(Error::unreadable(
-            folder,
-            "it is not a RocksDB database: it has no CURRENT file",
-        ));
+        let cause = match &databases_in(folder)[..] {
+            [] => "it is not a RocksDB database: it has no CURRENT file".to_owned(),
+            all @ [first, ..] => {
+                format!("it is not a RocksDB database, but holds {}, such as {first:?}", all.len())
+            }
+        };
+        return Err(Error::unreadable(folder, cause));
     }
     let outcome = (1..ATTEMPTS).fold(replay(folder), |last, _| last.or_else(|_| replay(folder)));
-    outcome.map_err(|cause| Error::unreadable(folder, cause))
+    let mut manifest = outcome.map_err(|cause| Error::unreadable(folder, cause))?;
+    let others = LazyCell::new(|| tables_elsewhere(folder, elsewhere));
+    for (number, table) in manifest.families.iter_mut().flat_map(|family| &mut family.tables) {
+        if !table.path.exists()
+            && let Some(other) = others.get(number)
+        {
+            table.path = other.clone();
+        }
+    }
+    Ok(manifest)
 }
 
 /// The table files that the MANIFEST does not list, and whether it is cut short. Beside a live writer,

@@ -91,6 +91,7 @@ unsafe extern "C" {
         first: Bytes<'_>,
         last: Bytes<'_>,
     ) -> bool;
+    pub(crate) fn sk_count_answered(family: &ColumnFamilyData, what: Answered, tables_skipped: u64);
     /// Null if the column family has no prefix extractor.
     pub(crate) fn sk_version_extractor(held: &HeldVersion) -> *mut SharedExtractor;
     pub(crate) fn sk_version_table_count(held: &HeldVersion, level: c_int) -> usize;
@@ -107,6 +108,19 @@ unsafe extern "C" {
     );
     pub(crate) fn sk_version_source(held: &HeldVersion) -> *mut TableSource;
     pub(crate) fn sk_version_release(held: *mut HeldVersion);
+
+    // foreign.cc
+    #[cfg_attr(not(feature = "keys"), allow(dead_code, reason = "only key jobs and the tool ask"))]
+    pub(crate) fn sk_open_file_limit() -> usize;
+    /// Gives `sink` every entry of a read-only database's column family, in no order, while it returns
+    /// true: the key, its sequence number, and whether it is no tombstone. Fails at a range deletion.
+    #[cfg_attr(not(feature = "keys"), allow(dead_code, reason = "only key jobs list keys"))]
+    pub(crate) fn sk_walk_entries(
+        family: &ColumnFamilyHandle,
+        sink: extern "C" fn(*mut c_void, Bytes<'_>, u64, bool) -> bool,
+        state: *mut c_void,
+        error: &mut Text,
+    ) -> bool;
 
     // manifest.cc
     /// Sets `cut_short` if the MANIFEST ends inside a record, which is then left out.

@@ -53,7 +53,8 @@ FamilyFacts sk_family_facts(const ColumnFamilyData* family) noexcept {
           .id = reinterpret_cast<uintptr_t>(&family->ioptions()),
           // The accessor changes nothing, but is not marked so.
           .options = &const_cast<ColumnFamilyData*>(family)->initial_cf_options(),
-          .comparator = family->user_comparator()};
+          .comparator = family->user_comparator(),
+          .has_statistics = family->ioptions().stats != nullptr};
 }
 
 void* sk_family_retain(const ColumnFamilyHandle* handle) noexcept {
@@ -110,6 +111,16 @@ bool sk_memtables_meet(void* db, const ColumnFamilyData* family, uint64_t number
   return met;
 }
 
+void sk_count_answered(const ColumnFamilyData* family, Answered what,
+                       uint64_t tables_skipped) noexcept {
+  Statistics* statistics = family->ioptions().stats;
+  if (what == Answered::Seek) return RecordTick(statistics, NUMBER_DB_SEEK);
+  if (what == Answered::WholeBatch) RecordTick(statistics, NUMBER_MULTIGET_CALLS);
+  RecordTick(statistics, what == Answered::Key ? NUMBER_KEYS_READ : NUMBER_MULTIGET_KEYS_READ);
+  RecordTick(statistics, MEMTABLE_MISS);
+  RecordTick(statistics, BLOOM_FILTER_USEFUL, tables_skipped);
+}
+
 SharedExtractor* sk_version_extractor(const HeldVersion* held) noexcept {
   const SharedExtractor& extractor = held->version->mutable_cf_options.prefix_extractor;
   return extractor ? new SharedExtractor(extractor) : nullptr;
@@ -139,7 +150,8 @@ TableSource* sk_version_source(const HeldVersion* held) noexcept {
   const ColumnFamilyData* family = held->version->cfd;
   const TableFactory& factory = *held->version->mutable_cf_options.table_factory;
   return new TableSource(family->ioptions().fs, *family->soptions(), *family->user_comparator(),
-                         factory.GetOptions<BlockBasedTableOptions>());
+                         factory.GetOptions<BlockBasedTableOptions>(),
+                         family->ioptions().optimize_filters_for_hits);
 }
 
 void sk_version_release(HeldVersion* held) noexcept { delete held; }

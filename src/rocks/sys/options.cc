@@ -39,6 +39,7 @@ OptionFacts sk_option_facts(const ColumnFamilyOptions* options) noexcept {
           .replaced_bits_per_key = table ? ReplacedBitsPerKey(table->filter_policy.get()) : 0,
           .block_based = IsPlainFactory(factory),
           .has_filter_policy = table && table->filter_policy,
+          .has_merge_operator = options->merge_operator != nullptr,
           .has_timestamps = options->comparator->timestamp_size() > 0,
           .in_byte_order = sk_order_is_bytewise(options->comparator),
           .skip_list = memtables && Slice(memtables->Name()) == SkipListFactory::kClassName()};

@@ -100,11 +100,23 @@ class Policy final : public Blind {
   const char* CompatibilityName() const override { return kFilterName; }
 
   // The OPTIONS file records this. Given an id that they do not know, stock tools would compact
-  // the database into tables with no filter at all.
+  // the database into tables with no filter at all. RocksDB never writes a fourth decimal, even if
+  // it has read one, so that tells the tool that the database last ran with Skipstone.
   std::string GetId() const override {
-    const int thousandths = 10 * std::lround(bits_per_key * 100) + !replaces_filters;
-    return Stock(thousandths / 1000.0).GetId();
+    char id[48];
+    std::snprintf(id, sizeof id, "bloomfilter:%d.%03d0:false", Millibits() / 1000, Millibits() % 1000);
+    return id;
   }
+
+  // RocksDB checks the file that it has written against the stock policy that it reads from it.
+  bool AreEquivalent(const ConfigOptions& config, const Configurable* other,
+                     std::string* mismatch) const override {
+    const BloomFilterPolicy as_read(Millibits() / 1000.0);
+    return FilterPolicy::AreEquivalent(config, other, mismatch) ||
+           as_read.AreEquivalent(config, other, mismatch);
+  }
+
+  int Millibits() const { return 10 * std::lround(bits_per_key * 100) + !replaces_filters; }
 
   FilterBitsBuilder* GetBuilderWithContext(const FilterBuildingContext& context) const override {
     const bool flush = context.reason == TableFileCreationReason::kFlush ||

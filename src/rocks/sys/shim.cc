@@ -72,7 +72,8 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
     *checked = false;
     // A tailing iterator forgets such a table, for its later seeks too.
     if (partitions_lack_prefixes_ || options.tailing) return true;
-    if (!filters_chosen_) {
+    // A scan in total order that turns round seeks again from a neighbouring prefix.
+    if (!filters_chosen_ || options.total_order_seek) {
       // An unknown seek may be part of a scan in either direction, from anywhere in bounds.
       Seek scan{.target = nullptr,
                 .lower_bound = AsBytes(options.iterate_lower_bound),

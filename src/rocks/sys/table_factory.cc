@@ -62,7 +62,8 @@ class ShimFactory final : public BlockBasedTableFactory {
     // RocksDB 10 opens such a table.
     if (!rep.table_properties) return status;
     const Comparator* comparator = options.internal_comparator.user_comparator();
-    TableFile file({options.ioptions.fs, options.env_options, *comparator, &rep.table_options});
+    TableFile file({options.ioptions.fs, options.env_options, *comparator, &rep.table_options,
+                    options.ioptions.optimize_filters_for_hits});
     const Status located = file.Borrow(rep, read_options.verify_checksums);
     const TableSite site{.path = BytesOf(rep.file->file_name()),
                          .number = options.cur_file_num,

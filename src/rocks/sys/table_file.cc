@@ -202,6 +202,7 @@ TableFacts sk_table_facts(const TableFile* file) noexcept {
           .prefixes = HoldsPrefixes(properties),
           .checksummed = file->footer.checksum_type() != kNoChecksum,
           .filter_in_cache = in_cache,
+          .filters_for_hits = source.filters_for_hits,
           .ingested = properties.user_collected_properties.contains(
               ExternalSstFilePropertyNames::kVersion),
           .has_session_id = !properties.db_session_id.empty()};

@@ -16,13 +16,14 @@ struct TableSource {
   TableSource() : fs(FileSystem::Default()) {}
 
   TableSource(std::shared_ptr<FileSystem> files, const EnvOptions& how, const Comparator& order,
-              const BlockBasedTableOptions* table)
+              const BlockBasedTableOptions* table, bool for_hits = false)
       : fs(std::move(files)),
         options(how),
         comparator(order.Name()),
         timestamp_size(order.timestamp_size()),
         block_cache(table ? table->block_cache : nullptr),
-        cache_filters(table && table->cache_index_and_filter_blocks) {}
+        cache_filters(table && table->cache_index_and_filter_blocks),
+        filters_for_hits(for_hits) {}
 
   std::shared_ptr<FileSystem> fs;
   FileOptions options;
@@ -30,7 +31,7 @@ struct TableSource {
   std::string comparator;
   size_t timestamp_size = 0;
   std::shared_ptr<Cache> block_cache;
-  bool cache_filters = false;
+  bool cache_filters = false, filters_for_hits = false;
 };
 
 const ImmutableOptions& DefaultOptions();

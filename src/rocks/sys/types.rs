@@ -156,6 +156,17 @@ pub(crate) enum ReadKind {
     RangeSeek,
 }
 
+/// A read that the gate has answered, as RocksDB's statistics tell them apart.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) enum Answered {
+    Key,
+    KeyOfBatch,
+    /// The first key of a batch of which RocksDB sees none.
+    WholeBatch,
+    Seek,
+}
+
 /// What the layer is to do with a new iterator.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -225,6 +236,8 @@ pub(crate) struct TableFacts<'a> {
     pub(crate) checksummed: bool,
     /// Whether the user asked for this table's filter to be kept in the block cache.
     pub(crate) filter_in_cache: bool,
+    /// Whether the user asked for no filters in the last level.
+    pub(crate) filters_for_hits: bool,
     /// Whether `SstFileWriter` wrote it.
     pub(crate) ingested: bool,
     /// Tables have had one since RocksDB 6.12.
@@ -275,6 +288,7 @@ pub(crate) struct OptionFacts<'a> {
     pub(crate) replaced_bits_per_key: f64,
     pub(crate) block_based: bool,
     pub(crate) has_filter_policy: bool,
+    pub(crate) has_merge_operator: bool,
     pub(crate) has_timestamps: bool,
     pub(crate) in_byte_order: bool,
     pub(crate) skip_list: bool,
@@ -288,6 +302,7 @@ pub(crate) struct FamilyFacts<'a> {
     pub(crate) id: usize,
     pub(crate) options: &'a ColumnFamilyOptions,
     pub(crate) comparator: &'a Comparator,
+    pub(crate) has_statistics: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -344,10 +344,11 @@ impl Catalog {
         drop(books);
         let (mut ingested_bare, mut without_ranges) = (BTreeSet::new(), BTreeSet::new());
         for (label, table) in open {
-            let stats = table.stats();
+            let wants_filter = self.config.of(&label.family).sizing_at(label.level).is_some();
+            let stats = table.stats(label.level, wants_filter);
             if stats.unusable == Some(Unusable::Missing)
                 && table.is_ingested()
-                && self.config.of(&label.family).sizing_at(label.level).is_some()
+                && stats.counts.tables_to_mend() > 0
             {
                 ingested_bare.insert(label.family.clone());
             }

@@ -82,7 +82,7 @@ impl Table {
         let limit = self.limit.as_ref();
         state.reservation.get_or_insert_with(|| MemoryReservation::for_table(&facts, limit));
         (state.keys, state.known_keyless) = (facts.filter_entries(), !facts.has_keys());
-        state.ingested = facts.ingested;
+        (state.ingested, state.filters_for_hits) = (facts.ingested, facts.filters_for_hits);
         (state.accepted, state.waiting_for, state.loads) = (true, None, state.loads + 1);
         if self.filter.load().is_none() {
             state.filter_bytes = facts.filter_bytes;

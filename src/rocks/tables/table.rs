@@ -56,6 +56,7 @@ pub(super) struct FilterState {
     pub(super) filter_bytes: u64,
     pub(super) known_keyless: bool,
     pub(super) ingested: bool,
+    pub(super) filters_for_hits: bool,
     pub(super) unusable: Option<Unusable>,
     /// `None` before the first load, and after the filter is given up for good.
     pub(super) reservation: Option<MemoryReservation>,
@@ -283,14 +284,21 @@ impl Table {
         }
     }
 
-    pub(super) fn stats(&self) -> TableStats {
+    /// `wants_filter` is what the setting says of the table's level.
+    pub(super) fn stats(&self, level: Option<u32>, wants_filter: bool) -> TableStats {
         let filter = self.filter.load_full();
         let state = lock(&self.state);
+        let by_choice = match state.unusable {
+            Some(Unusable::Missing) => !wants_filter || (state.filters_for_hits && level > Some(0)),
+            Some(Unusable::NoRoom) => self.limit.is_some(),
+            _ => false,
+        };
         TableStats {
             file: self.path.clone(),
             counts: Counts {
                 tables: 1,
                 unusable_tables: state.unusable.is_some().into(),
+                unfiltered_by_choice: by_choice.into(),
                 filter_bytes: state.filter_bytes,
                 range_filter_bytes: state.range_bytes,
                 memory_bytes: filter.as_ref().map_or(0, |filter| filter.memory_bytes() as u64),

@@ -25,6 +25,8 @@ struct Plan {
     /// Whether RocksDB's own answers past the first prefix are by chance: that of a false positive,
     /// or of where a range deletion ends a table.
     chancy: bool,
+    /// Whether RocksDB itself may lose rows, by chance, if the scan turns round.
+    one_way: bool,
     /// Bounds and targets lie around this key.
     centre: u32,
     bounds: [Option<Vec<u8>>; 2],
@@ -55,12 +57,6 @@ impl<'a> Cursors<'a> {
             Tailing,
         ]) {
             Some(Tailing) if driver.range_deletes || prefix.is_none() => Open,
-            // Stock RocksDB 10 can lose a row there, when such a scan turns round.
-            Some(SamePrefixInTotalOrder)
-                if cfg!(rocksdb_10) && driver.range_deletes && setup.policies[family] =>
-            {
-                SamePrefix
-            }
             mode => mode.unwrap(),
         };
         let start = stored(centre).as_bytes()[..prefix.unwrap_or(10)].to_vec();
@@ -97,7 +93,8 @@ impl<'a> Cursors<'a> {
         let chancy = prefix.is_some()
             && mode != TotalOrder
             && (setup.policies[family] || driver.range_deletes || mode == Tailing);
-        Self { pair, plan: Plan { family, mode, prefix, chancy, centre, bounds } }
+        let one_way = mode == SamePrefixInTotalOrder && setup.policies[family];
+        Self { pair, plan: Plan { family, mode, prefix, chancy, one_way, centre, bounds } }
     }
 
     pub fn refresh(&mut self) {
@@ -145,7 +142,8 @@ impl<'a> Cursors<'a> {
             if ours.0.is_none() {
                 break;
             }
-            let forward = forward_only || (rng.u8(0..4) == 0) == (start % 2 == 1 && start > 1);
+            let against = rng.u8(0..4) == 0 && !plan.one_way;
+            let forward = forward_only || against == (start % 2 == 1 && start > 1);
             steps.push(forward);
             self.pair
                 .iter_mut()

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use self::assess::{Assessment, Wanted};
 use self::build::{Failure, SidecarBuild};
-use super::{dead_sidecars, manifest};
+use super::{dead_sidecars, manifest, places};
 use crate::budget::tree::{Held, Tree};
 use crate::config::Config;
 use crate::error::Error;
@@ -123,6 +123,7 @@ impl Backfill {
         let (family, progress): (_, Progress<'_>) = (self.family.as_deref(), &|_, _| {});
         self.run_scan(LiveTableScan {
             folder: path.as_ref(),
+            elsewhere: &[],
             family,
             threads: self.threads,
             progress,
@@ -130,6 +131,10 @@ impl Backfill {
     }
 
     pub(crate) fn run_scan(&self, scan: LiveTableScan<'_>) -> Result<BackfillReport, Error> {
+        if places::backup(scan.folder).is_some() {
+            let cause = "it is a backup, which must stay as it is; backfill the restored database";
+            return Err(Error::unreadable(scan.folder, cause));
+        }
         let mut report = BackfillReport::default();
         if !self.config.families.is_empty() {
             let all = manifest::read(scan.folder)?.families;

@@ -1,0 +1,23 @@
+//! Key files, as every command opens them.
+
+use std::path::Path;
+
+use super::output::complain;
+use crate::Error;
+use crate::keys::file::KeyFile;
+use crate::text::shown;
+
+pub(super) fn open(path: &Path, hex: bool) -> Result<KeyFile, Error> {
+    let mut file = KeyFile::open(path, hex)?;
+    file.on_padding = Some(|name, line| {
+        let advice = "spaces are part of a key, so trim the file if they were not meant";
+        complain(
+            "warning",
+            format_args!(
+                "{}: line {line} has a key that starts or ends with a space; {advice}",
+                shown(name)
+            ),
+        );
+    });
+    Ok(file)
+}
