@@ -92,6 +92,7 @@ impl Life<'_> {
 
     fn open_and_work(&mut self, engine: Engine, mut setup: Setup, tally: &mut Tally) {
         let mut installed = Vec::new();
+        setup.stock = matches!(engine, Engine::Stock);
         if matches!(engine, Engine::Shim | Engine::Pessimistic | Engine::Optimistic) {
             for (_, options) in &mut setup.families {
                 installed.push(install(options, &setup.config).unwrap());

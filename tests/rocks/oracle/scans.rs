@@ -57,6 +57,7 @@ impl<'a> Cursors<'a> {
             Tailing,
         ]) {
             Some(Tailing) if driver.range_deletes || prefix.is_none() => Open,
+            Some(Tailing) if setup.stock && setup.policies[family] => SamePrefix,
             mode => mode.unwrap(),
         };
         let start = stored(centre).as_bytes()[..prefix.unwrap_or(10)].to_vec();

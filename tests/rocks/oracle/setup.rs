@@ -28,6 +28,8 @@ pub struct Setup {
     pub prefixes: [Option<usize>; 3],
     /// Whether each has a filter policy of the user's own.
     pub policies: [bool; 3],
+    /// Whether the subject too is stock RocksDB, this time.
+    pub stock: bool,
 }
 
 impl Setup {
@@ -44,7 +46,7 @@ impl Setup {
         if rng.bool() {
             config = config.memory_limit(&limit);
         }
-        Self { families, config, limit, prefixes, policies }
+        Self { families, config, limit, prefixes, policies, stock: false }
     }
 
     pub fn database_options(&self) -> &Options {
