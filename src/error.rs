@@ -1,14 +1,14 @@
 //! What can go wrong in Skipstone.
 
+use skipstone_core::Error as CoreError;
+
 /// An error from Skipstone. A damaged filter is never one: it answers "maybe", and is reported in
 /// the statistics.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A filter setting that is malformed or cannot be met.
-    #[error(
-        "cannot use the filter setting {setting:?}: {reason}. Good settings look like auto:10, compact:7.5, bloom:10, bloom:0.1% or stock:10"
-    )]
+    #[error("{}", CoreError::Setting { setting: setting.clone(), reason: reason.clone() })]
     #[non_exhaustive]
     Setting {
         /// The setting as it was given.
@@ -18,9 +18,7 @@ pub enum Error {
     },
 
     /// The RocksDB library in this process is not the one whose headers Skipstone was built with.
-    #[error(
-        "Skipstone was compiled for RocksDB {expected}, but the linked library is {found}. Link RocksDB {expected}, or unset ROCKSDB_LIB_DIR to build the bundled one"
-    )]
+    #[error("{}", CoreError::RocksDbVersion { expected: expected.clone(), found: found.clone() })]
     #[non_exhaustive]
     RocksDbVersion {
         /// The version of the headers.
@@ -30,9 +28,7 @@ pub enum Error {
     },
 
     /// The RocksDB library has the right version, but its classes are not as its headers say.
-    #[error(
-        "the linked RocksDB is not laid out as its headers say: {flaw}. Link a release build with no patches, folly or coroutines, or unset ROCKSDB_LIB_DIR to build the bundled one"
-    )]
+    #[error("{}", CoreError::RocksDbLayout { flaw: flaw.clone() })]
     #[non_exhaustive]
     RocksDbLayout {
         /// What was found.
@@ -40,9 +36,7 @@ pub enum Error {
     },
 
     /// The options choose a table format that has no place for a filter block.
-    #[error(
-        "cannot install filters: {name} tables have no filter block. Use RocksDB's default, block-based tables"
-    )]
+    #[error("{}", CoreError::TableFormat { name: name.clone() })]
     #[non_exhaustive]
     TableFormat {
         /// The table factory's name.
@@ -50,9 +44,7 @@ pub enum Error {
     },
 
     /// The comparator may call different bytes equal, which a filter of hashes would get wrong.
-    #[error(
-        "cannot install filters: the comparator {name:?} may call keys with different bytes equal, and a filter would lose such keys. If it never does, say so with +bytewise in the setting, or Config::assume_bytewise_equality(true)"
-    )]
+    #[error("{}", CoreError::Comparator { name: name.clone() })]
     #[non_exhaustive]
     Comparator {
         /// The comparator's name.
@@ -132,6 +124,16 @@ pub enum Error {
         cause: String,
     },
 
+    /// A database was left alone, because writing to it could harm it.
+    #[error("will not write to {path:?}: {cause}")]
+    #[non_exhaustive]
+    Unwritable {
+        /// The database's directory.
+        path: std::path::PathBuf,
+        /// The harm that could come.
+        cause: String,
+    },
+
     /// A file or a thread could not be had.
     #[error("cannot {action} {path:?}: {cause}")]
     #[non_exhaustive]
@@ -160,6 +162,7 @@ impl Error {
             | Self::Comparator { .. }
             | Self::Size { .. }
             | Self::Shapes
+            | Self::Unwritable { .. }
             | Self::Ranges { .. }
             | Self::TooLittleMemory { .. } => ErrorKind::InvalidArgument,
         }
@@ -171,5 +174,25 @@ impl Error {
 
     pub(crate) fn unreadable(path: &std::path::Path, cause: impl ToString) -> Self {
         Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+impl From<CoreError> for Error {
+    fn from(error: CoreError) -> Self {
+        match error {
+            CoreError::Setting { setting, reason } => Self::Setting { setting, reason },
+            CoreError::RocksDbVersion { expected, found } => {
+                Self::RocksDbVersion { expected, found }
+            }
+            CoreError::RocksDbLayout { flaw } => Self::RocksDbLayout { flaw },
+            CoreError::TableFormat { name } => Self::TableFormat { name },
+            CoreError::Comparator { name } => Self::Comparator { name },
+            CoreError::Ranges { reason } => Self::Ranges { reason },
+            CoreError::TooLittleMemory { bytes } => Self::TooLittleMemory { bytes },
+            CoreError::Output { cause } => Self::Output { cause },
+            CoreError::Unreadable { path, cause } => Self::Unreadable { path, cause },
+            CoreError::Unwritable { path, cause } => Self::Unwritable { path, cause },
+            CoreError::Io { action, path, cause } => Self::Io { action, path, cause },
+        }
     }
 }

@@ -12,72 +12,57 @@
 //! Outside any database there are [`BloomFilter`], [`CountingFilter`] and [`GuavaFilter`], and
 //! `KeyJob` for sets of keys that are too large for memory.
 
-#[cfg(feature = "_adapter")]
-mod budget;
+#![warn(missing_docs)]
+
+#[cfg(feature = "rocksdb")]
+mod backfill;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
+#[cfg(feature = "rocksdb")]
+mod db;
 mod error;
-mod filter;
-mod format;
-#[cfg(any(feature = "_fuzzing", all(test, feature = "cli")))]
-#[doc(hidden)]
-pub mod fuzzing;
-#[cfg(feature = "cli")]
-mod inspect;
 #[cfg(feature = "keys")]
 mod keys;
-#[cfg(feature = "_adapter")]
-#[cfg_attr(not(feature = "rocksdb"), expect(dead_code, reason = "some parts serve only Rust"))]
-mod rocks;
+mod ranges;
 #[cfg(feature = "slatedb")]
 mod slate;
 mod standalone;
-#[cfg(any(feature = "_adapter", feature = "slatedb"))]
-#[cfg_attr(not(feature = "_adapter"), expect(dead_code, reason = "SlateDB has only the totals"))]
-mod stats;
-#[cfg(feature = "cli")]
-mod text;
 
 /// Compiles and runs the code in the README.
 #[cfg(all(doctest, feature = "rocksdb"))]
 #[doc = include_str!("../README.md")]
 struct ReadmeDoctests;
 
-#[cfg(feature = "_adapter")]
-pub use budget::limit::MemoryLimit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run as run_command_line;
 pub use config::Config;
 pub use error::Error;
-pub use filter::hash::KeyHash;
-#[doc(hidden)]
-pub use filter::kernel::Kernel;
-pub use filter::layout::Layout;
-pub use format::builder::FilterBuilder;
-pub use format::filter::Filter;
-pub use format::ranges::{RangeFilter, RangeFilterBuilder};
-pub use format::trailer::FormatError;
-#[cfg(feature = "keys")]
-pub use keys::{KeyJob, SetOperation, source::KeySource};
-/// For the tests, as `rocksdb` 0.24 cannot apply an options string. Not part of the stable API.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use rocks::binding::saved_options::change as change_options;
-#[cfg(feature = "rocksdb")]
-pub use rocks::{
-    binding::db::{Db, DbWithThreadMode},
-    binding::families::ColumnFamilyDescriptor,
-    binding::install::{Filters, install},
-    binding::transactions::{OptimisticTransactionDb, TransactionDb},
-    offline::backfill::{Backfill, BackfillReport, BackfillTable},
+pub use ranges::RangeFilterBuilder;
+pub use skipstone_core::budget::limit::MemoryLimit;
+pub use skipstone_core::filter::{hash::KeyHash, layout::Layout};
+pub use skipstone_core::format::{
+    builder::FilterBuilder, filter::Filter, ranges::RangeFilter, trailer::FormatError,
+};
+pub use skipstone_core::stats::{
+    BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateReads, GateStats, LevelStats,
+    ReadCounts, Stats, StoodAside, TableStats, Unusable,
 };
 #[cfg(feature = "slatedb")]
 pub use slate::SlateFilters;
 pub use standalone::{bloom::BloomFilter, counting::CountingFilter, guava::GuavaFilter};
-#[cfg(any(feature = "_adapter", feature = "slatedb"))]
-pub use stats::{
-    BackfillStats, ColumnFamilyStats, Counts, FilterKind, GateReads, GateStats, LevelStats,
-    ReadCounts, Stats, StoodAside, TableStats, Unusable,
+#[cfg(feature = "rocksdb")]
+pub use {
+    backfill::Backfill,
+    db::install::{Filters, install},
+    db::plain::{Db, DbWithThreadMode},
+    db::transactions::{OptimisticTransactionDb, TransactionDb},
+    skipstone_adapter::binding::descriptor::ColumnFamilyDescriptor,
+    skipstone_adapter::offline::backfill::{BackfillReport, BackfillTable},
+};
+#[cfg(feature = "keys")]
+pub use {
+    keys::{KeyJob, KeySource},
+    skipstone_keys::SetOperation,
 };

@@ -1,5 +1,6 @@
 //! Whole databases, beside stock RocksDB. Name sections on the command line to run only those.
 //! The databases stay in `target/tmp/databases` for the next run, and `writes` makes them afresh.
+//! The section `targets` runs alone, and the words beside it pick its rows.
 
 mod backfill;
 mod child;
@@ -18,6 +19,7 @@ mod scans;
 #[expect(dead_code, reason = "one shape is only for filters alone")]
 mod shapes;
 mod store;
+mod targets;
 #[path = "../timing/mod.rs"]
 mod timing;
 mod tools;
@@ -32,8 +34,14 @@ fn main() {
             ["limit", first, later, path] => memory::report_own_memory(first, later, path.as_ref()),
             ["footprint", shape, engine] => footprint::report_own_footprint(shape, engine),
             ["slow", engine, folder] => scale::report_own_delays(engine, folder.as_ref()),
+            ["targets", group, side, path] => {
+                targets::memory::report_own_use(group, side, path.as_ref())
+            }
             _ => panic!("there is no job {job:?}"),
         };
+    }
+    if wanted("targets", false) {
+        return targets::run();
     }
     let again = Contender { note: "again", ..stock() };
     let shim: Contender = Filtering::Shim("bloom:10".parse().unwrap()).into();

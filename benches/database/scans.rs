@@ -21,10 +21,14 @@ fn best_prefix(shape: Shape) -> usize {
     }
 }
 
-/// Makes an iterator, and reads all of its rows.
-fn rows((store, prefix): &(Store, Option<usize>), [from, to]: &Range) -> usize {
+fn rows((store, prefix): &(Store, Option<usize>), range: &Range) -> usize {
+    count_rows(store, *prefix, range)
+}
+
+/// Makes an iterator, and reads all of its rows. `prefix` is the length of the store's extractor.
+pub fn count_rows(store: &Store, prefix: Option<usize>, [from, to]: &Range) -> usize {
     let mut how = ReadOptions::default();
-    if let Some(len) = *prefix {
+    if let Some(len) = prefix {
         let within = from.len() >= len && (to.starts_with(&from[..len]) || from.len() == len);
         how.set_prefix_same_as_start(within);
         how.set_total_order_seek(!within);

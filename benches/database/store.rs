@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapOptions};
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options, SliceTransform,
-    WaitForCompactOptions, WriteBatch,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, DataBlockIndexType,
+    Options, SliceTransform, WaitForCompactOptions, WriteBatch,
 };
 use skipstone::{ColumnFamilyDescriptor, Config, Db, Filters, Stats};
 use tempfile::TempDir;
@@ -56,6 +56,8 @@ pub struct Contender {
     pub note: &'static str,
     pub memtable_bloom: bool,
     pub partitioned: bool,
+    /// Data blocks have a hash index too: `kDataBlockBinaryAndHash`.
+    pub hash_index: bool,
     pub cache_filters: bool,
     pub cache_bytes: usize,
     pub max_open_files: i32,
@@ -69,6 +71,7 @@ impl From<Filtering> for Contender {
             note: "",
             memtable_bloom: false,
             partitioned: false,
+            hash_index: false,
             cache_filters: false,
             cache_bytes: 32 << 20,
             max_open_files: -1,
@@ -105,18 +108,24 @@ impl Contender {
         if self.note.is_empty() { name } else { format!("{name}, {}", self.note) }
     }
 
-    /// Contenders that write the same tables share a folder, which lasts from run to run.
-    pub fn folder(&self, workload: Workload) -> PathBuf {
-        let filter = match &self.filtering {
+    pub fn filter_name(&self) -> String {
+        match &self.filtering {
             Filtering::None => "none".to_owned(),
             Filtering::Bloom(bits) => format!("stock:{bits}"),
             Filtering::Ribbon(bits) => format!("ribbon:{bits}"),
             Filtering::Shim(config) | Filtering::Gate(config) => config.to_string(),
-        };
+        }
+    }
+
+    /// Contenders that write the same tables share a folder, which lasts from run to run.
+    pub fn folder(&self, workload: Workload) -> PathBuf {
+        let filter = self.filter_name();
         let Workload { shape, keys, compression, prefix_len, .. } = workload;
         let form = if self.partitioned { "partitioned" } else { "whole" };
+        let index = if self.hash_index { "-hash-index" } else { "" };
         let prefix = prefix_len.unwrap_or(0);
-        scratch_root().join(format!("{shape:?}-{keys}-{compression:?}-{prefix}-{filter}-{form}"))
+        scratch_root()
+            .join(format!("{shape:?}-{keys}-{compression:?}-{prefix}-{filter}-{form}{index}"))
     }
 
     /// Each call makes a fresh block cache.
@@ -130,6 +139,9 @@ impl Contender {
         if self.partitioned {
             table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
             table.set_partition_filters(true);
+        }
+        if self.hash_index {
+            table.set_data_block_index_type(DataBlockIndexType::BinaryAndHash);
         }
         table.set_cache_index_and_filter_blocks(self.cache_filters);
         table.set_block_cache(&Cache::new_lru_cache(self.cache_bytes));
@@ -182,9 +194,7 @@ impl Contender {
         if !base.exists() {
             load(workload, std::slice::from_ref(self), put_in_bulk);
         }
-        let copy = tempfile::tempdir_in(scratch_root()).unwrap();
-        copy_folder(&base, copy.path());
-        copy
+        copy_of(&base)
     }
 
     pub fn open(&self, workload: Workload) -> Store {
@@ -206,6 +216,13 @@ impl Contender {
         let pinned = if self.direct_io { Vec::new() } else { pin_tables(copy.path()) };
         Store { _folder: Some(copy), _pinned: pinned, ..store }
     }
+}
+
+/// A temporary copy of a closed database, whose tables are hard links.
+pub fn copy_of(folder: &Path) -> TempDir {
+    let copy = tempfile::tempdir_in(scratch_root()).unwrap();
+    copy_folder(folder, copy.path());
+    copy
 }
 
 fn copy_folder(from: &Path, to: &Path) {
@@ -241,8 +258,19 @@ pub fn pin_tables(folder: &Path) -> Vec<Mmap> {
     table_files(folder).filter_map(pin).collect()
 }
 
+/// What the section `targets` divides its sizes by.
+pub fn shrink() -> usize {
+    std::env::var("SKIPSTONE_BENCH_SHRINK").map_or(1, |text| {
+        let divisor = text.parse().ok().filter(|&divisor| divisor > 0);
+        divisor.expect("SKIPSTONE_BENCH_SHRINK must be a whole number above 0")
+    })
+}
+
 pub fn scratch_root() -> PathBuf {
-    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("databases");
+    let mut root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("databases");
+    if shrink() > 1 {
+        root.push(format!("shrunk-{}", shrink()));
+    }
     fs::create_dir_all(&root).unwrap();
     root
 }
@@ -260,10 +288,10 @@ pub fn load(
         .map(|(contender, folder)| contender.open_at(contender.options(workload), folder.path()))
         .collect();
     let mut puts = vec![Rounds::default(); stores.len()];
-    let turns = (workload.keys / workload.flush_every) as usize;
+    let turns = workload.keys.div_ceil(workload.flush_every) as usize;
     let whole = interleave(turns, stores.len(), |contender, turn| {
         let first = turn as u64 * workload.flush_every;
-        let keys = workload.shape.keys(first..first + workload.flush_every);
+        let keys = workload.shape.keys(first..workload.keys.min(first + workload.flush_every));
         let db = stores[contender].inner();
         time(keys.len(), || {
             puts[contender].0.push(time(keys.len(), || put(db, &keys, workload.value_len)));
@@ -318,6 +346,17 @@ impl Store {
             Engine::Plain(db, _) => db,
             Engine::Gated(db) => db,
         }
+    }
+
+    /// Deletes `folder` once the database is closed.
+    pub fn owning(self, folder: TempDir) -> Self {
+        Self { _folder: Some(folder), ..self }
+    }
+
+    /// Flushes, and waits for the compactions that follow.
+    pub fn settle(&self) {
+        self.inner().flush().unwrap();
+        self.inner().wait_for_compact(&WaitForCompactOptions::default()).unwrap();
     }
 
     pub fn gated(&self) -> Option<&Db> {

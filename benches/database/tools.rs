@@ -61,7 +61,7 @@ pub fn inspection() {
             (gate("auto:10"), tempfile::tempdir_in(scratch_root()).unwrap());
         let mut options = contender.options(STANDARD);
         let changes = "block_based_table_factory={format_version=5};write_buffer_size=256M";
-        skipstone::change_options(&mut options, changes).unwrap();
+        skipstone_adapter::binding::saved_options::change(&mut options, changes).unwrap();
         options.set_target_file_size_base(table_bytes);
         let store = contender.open_at(options, folder.path());
         for indices in Vec::from_iter(0..STANDARD.keys).chunks(1_000_000) {

@@ -27,11 +27,6 @@ fn with_empty<T>(
     run(&Vec::from_iter(contenders.iter().enumerate().map(open)))
 }
 
-fn settle(store: &Store) {
-    store.inner().flush().unwrap();
-    store.inner().wait_for_compact(&Default::default()).unwrap();
-}
-
 pub fn loading(contenders: &[Contender]) {
     let (puts, whole) = load(STANDARD, contenders, put_each);
     print_races(contenders, &[("put", puts), ("with flush and compaction", in_runs(&whole, 25))]);
@@ -47,7 +42,7 @@ pub fn puts() {
         let race = |stores: &[Store]| {
             interleave(20 * ROUNDS, stores.len(), |store, round| {
                 if round % 30 == 0 {
-                    settle(&stores[store]);
+                    stores[store].settle();
                 }
                 let keys = STANDARD.shape.keys(round as u64 * EACH..(round as u64 + 1) * EACH);
                 let rows = Vec::from_iter(keys.iter().map(|key| (key, value(key))));
@@ -100,7 +95,7 @@ pub fn waste_by_chance() {
             let batch = &batch;
             store.inner().write_without_wal(batch).unwrap();
         }
-        settle(store);
+        store.settle();
         assert_eq!(store.get(&absent), 0);
         let total = store.stats().unwrap().total;
         let bits = total.filter_bytes as f64 * 8.0 / keys.len() as f64;

@@ -13,7 +13,8 @@ mod timing;
 use std::hint::black_box;
 
 use peers::{Peer, refs};
-use skipstone::{FilterBuilder, Kernel};
+use skipstone::FilterBuilder;
+use skipstone_core::filter::kernel::Kernel;
 use timing::{absent_keys, interleave, key, process_memory, time, wanted};
 
 const WORDS: &str = "/usr/share/dict/american-english-insane";

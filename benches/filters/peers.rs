@@ -2,31 +2,11 @@
 
 use std::ffi::c_void;
 
-use self::calls::{sk_peer_build, sk_peer_free, sk_peer_probe};
-use skipstone::{BloomFilter, Config, Filter, FilterBuilder, Kernel};
+use skipstone::{BloomFilter, Config, Filter, FilterBuilder};
+pub use skipstone_bench_peer::{Bytes, refs};
+use skipstone_bench_peer::{sk_peer_build, sk_peer_free, sk_peer_probe};
+use skipstone_core::filter::kernel::Kernel;
 use xxhash_rust::xxh3::xxh3_64;
-
-#[path = "../../src/rocks/sys/peer.rs"]
-mod calls;
-
-/// A key, laid out as the adapter's `Bytes`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Bytes<'a>(*const u8, usize, std::marker::PhantomData<&'a [u8]>);
-
-pub fn refs<K: AsRef<[u8]>>(keys: &[K]) -> Vec<Bytes<'_>> {
-    keys.iter()
-        .map(|key| Bytes(key.as_ref().as_ptr(), key.as_ref().len(), std::marker::PhantomData))
-        .collect()
-}
-
-impl AsRef<[u8]> for Bytes<'_> {
-    #[inline]
-    fn as_ref(&self) -> &[u8] {
-        // SAFETY: `refs` made this from a slice that lives as long.
-        unsafe { std::slice::from_raw_parts(self.0, self.1) }
-    }
-}
 
 pub trait Built {
     fn bytes(&self) -> usize;

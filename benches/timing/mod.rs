@@ -34,6 +34,14 @@ pub fn cpu_time(items: usize, work: impl FnOnce()) -> f64 {
     start.elapsed().as_nanos() as f64 / items as f64
 }
 
+/// Nanoseconds of this thread's CPU for each of `items`. It leaves out waits for a core or a disk.
+#[allow(dead_code, reason = "not every benchmark counts CPU")]
+pub fn thread_time(items: usize, work: impl FnOnce()) -> f64 {
+    let start = cpu_time::ThreadTime::now();
+    work();
+    start.elapsed().as_nanos() as f64 / items as f64
+}
+
 /// One contender's result in each round.
 #[derive(Clone, Default)]
 pub struct Rounds(pub Vec<f64>);
@@ -68,7 +76,7 @@ pub fn interleave(
 /// A median, with the middle half of the values around it.
 pub struct Spread {
     low: f64,
-    median: f64,
+    pub median: f64,
     high: f64,
 }
 
@@ -90,9 +98,14 @@ impl fmt::Display for Spread {
     }
 }
 
+/// The words on the command line, without the flags that cargo adds.
+pub fn arguments() -> Vec<String> {
+    std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect()
+}
+
 /// Whether the command line asks for this section. With no section named, the usual ones run.
 pub fn wanted(section: &str, usual: bool) -> bool {
-    let named: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let named = arguments();
     if named.is_empty() { usual } else { named.iter().any(|name| name == section) }
 }
 

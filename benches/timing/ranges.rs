@@ -41,9 +41,14 @@ pub fn around(shape: Shape, key: &[u8], rng: &mut Rng) -> Range {
 
 /// One around a key that is drawn as the stored ones were. It may have keys.
 pub fn drawn(shape: Shape, rng: &mut Rng) -> Range {
+    drawn_among(shape, KEYS, rng)
+}
+
+/// As [`drawn`], where the first `keys` keys are stored.
+pub fn drawn_among(shape: Shape, keys: u64, rng: &mut Rng) -> Range {
     let mut key = shape.key(rng.u64(1 << 36..1 << 37));
     if let Shape::Series = shape {
-        key[8..].copy_from_slice(&shape.key(hash(rng.u64(..)) % KEYS)[8..]);
+        key[8..].copy_from_slice(&shape.key(hash(rng.u64(..)) % keys)[8..]);
     }
     around(shape, &key, rng)
 }

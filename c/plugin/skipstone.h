@@ -15,6 +15,13 @@
 extern "C" {
 #endif
 
+/* Changes options that will open no database through this header, such as those of an SstFileWriter or
+ * of a remote compaction, so that their tables get filters. Call it after setting the table options. */
+void skipstone_install(const char* setting, rocksdb_options_t* options, char** errptr);
+
+/* rocksdb_destroy_db, which also removes any sidecars. */
+void skipstone_destroy_db(const rocksdb_options_t* options, const char* path, char** errptr);
+
 rocksdb_t* skipstone_open(const char* setting, const rocksdb_options_t* options, const char* path,
                           char** errptr);
 
@@ -64,6 +71,11 @@ namespace skipstone {
 
 using Families = std::vector<rocksdb::ColumnFamilyDescriptor>;
 using Handles = std::vector<rocksdb::ColumnFamilyHandle*>;
+
+// The same as skipstone_install and skipstone_destroy_db.
+rocksdb::Status Install(const std::string& setting, rocksdb::Options* options);
+rocksdb::Status Destroy(const std::string& path, const rocksdb::Options& options,
+                        const Families& families = {});
 
 rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
                      const std::string& path, std::unique_ptr<rocksdb::DB>* db);

@@ -6,6 +6,6 @@ skipstone_LDFLAGS := -ldl -lpthread
 
 skipstone_root := $(realpath plugin/skipstone)/../..
 
-%/skipstone/skipstone.o: $(shell find $(skipstone_root)/src $(skipstone_root)/Cargo.lock -type f)
+%/skipstone/skipstone.o: $(shell find $(skipstone_root)/crates $(skipstone_root)/Cargo.lock -type f)
 	mkdir -p $(@D)
 	SKIPSTONE_ROCKSDB_SOURCE=. CXXFLAGS= CFLAGS= MAKEFLAGS= $(skipstone_root)/c/build object $@

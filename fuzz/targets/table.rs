@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    skipstone::fuzzing::table(bytes);
+    skipstone_fuzz::table(bytes);
 });

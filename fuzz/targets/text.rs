@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    skipstone::fuzzing::text(bytes);
+    skipstone_fuzz::text(bytes);
 });

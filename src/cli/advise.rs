@@ -8,11 +8,11 @@ use bytesize::ByteSize;
 use super::output::{Output, complain};
 use super::target::Scope;
 use super::{key_file, many};
-use crate::inspect::advice::{Advice, Alternative, FamilyAdvice, RangeAdvice, advise};
-use crate::inspect::model::Report;
-use crate::inspect::target::InspectTarget;
-use crate::rocks::offline::places::databases_in;
-use crate::text::{escaped, shown, significant, size};
+use skipstone_adapter::offline::places::databases_in;
+use skipstone_inspect::advice::{Advice, Alternative, FamilyAdvice, RangeAdvice, advise};
+use skipstone_inspect::model::Report;
+use skipstone_inspect::target::InspectTarget;
+use skipstone_inspect::text::{escaped, shown, significant, size};
 
 /// A larger sample is thinned to about this many keys.
 const SAMPLE: usize = 200_000;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::key_file;
-use crate::keys::file::from_hex;
-use crate::text::escaped;
+use skipstone_inspect::text::escaped;
+use skipstone_keys::file::from_hex;
 
 /// A visitor's refusal of a key, to which the key's file and line are added.
 #[derive(Debug, thiserror::Error)]

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::output::{Output, complain};
 use super::target::Scope;
-use crate::rocks::offline::last_run::LastRun;
-use crate::text::{count, shown, significant, size};
 use crate::{BackfillTable, Config};
+use skipstone_adapter::offline::backfill::BackfillJob;
+use skipstone_adapter::offline::last_run::LastRun;
+use skipstone_inspect::text::{count, shown, significant, size};
 
 /// Build sidecar filters for tables that lack a good one, rewriting no table
 ///
@@ -36,16 +37,16 @@ pub(super) struct Backfill {
 
 impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let backfill = crate::Backfill::new(&self.filter).dry_run(self.dry_run);
-        let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run_scan(scan))?;
+        let backfill = BackfillJob { settings: &self.filter, dry_run: self.dry_run };
+        let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run(scan))?;
         report.warnings.iter().for_each(|warning| complain("warning", warning));
-        if !report.built.is_empty() && !LastRun::of(&self.db).had_skipstone() {
+        if !report.built.is_empty() && LastRun::of(&self.db).was_stock() {
             complain(
                 "warning",
                 "the database last ran without Skipstone, and only Skipstone reads sidecars",
             );
         }
-        for BackfillTable { file, reason } in &report.failed {
+        for BackfillTable { file, reason, .. } in &report.failed {
             complain("warning", format_args!("{} gets no sidecar, as {reason}", shown(file)));
         }
         let (built, skipped) =

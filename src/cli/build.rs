@@ -12,12 +12,12 @@ use super::key_file;
 use super::output::Output;
 use super::progress;
 use super::size::standalone_layout;
-use crate::format::file::write_atomically;
-use crate::keys::source::Halt;
 use crate::standalone::SALT;
 use crate::standalone::saved::{Extra, Saved};
-use crate::text::{count, percent, shown, size};
 use crate::{Config, Error, FilterBuilder, GuavaFilter, KeyHash, KeySource};
+use skipstone_core::format::file::write_atomically;
+use skipstone_inspect::text::{count, percent, shown, size};
+use skipstone_keys::source::StopReason;
 
 /// Make a standalone filter file from a file of keys
 #[derive(clap::Args)]
@@ -86,8 +86,9 @@ impl Build {
         mut convert: impl FnMut(&[u8]) -> Result<T, String>,
     ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
-        KeySource::of_file(key_file::open(path, self.hex)?, path)
-            .for_each(|key| convert(key).map(|item| items.push(item)).map_err(Halt::BadKey))?;
+        KeySource::of_file(key_file::open(path, self.hex)?, path).0.for_each(|key| {
+            convert(key).map(|item| items.push(item)).map_err(StopReason::BadKey)
+        })?;
         Ok(items)
     }
 

@@ -6,9 +6,9 @@ use rocksdb::Options;
 use rocksdb::statistics::Ticker;
 
 use super::output::complain;
-use crate::rocks::offline::last_run::LastRun;
-use crate::text::shown;
 use crate::{Stats, Unusable};
+use skipstone_adapter::offline::last_run::LastRun;
+use skipstone_inspect::text::shown;
 
 /// RocksDB's own count of the data blocks visited, cached or not. Statistics must be enabled.
 pub(super) fn data_blocks_read(options: &Options) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::keys::file::quoted;
+use skipstone_keys::file::quoted;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Funnel {

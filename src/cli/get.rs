@@ -9,9 +9,9 @@ use serde_json::json;
 use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
-use crate::rocks::binding::foreign::{Reading, open_beside_writer};
-use crate::text::{count, escaped, shown};
 use crate::{ColumnFamilyDescriptor, Config, Db};
+use skipstone_adapter::binding::foreign::{Reading, open_beside_writer};
+use skipstone_inspect::text::{count, escaped, shown};
 
 /// Look keys up, read-only, and count the data blocks that it took
 #[derive(clap::Args)]

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, ensure};
 use super::many;
 use super::output::Output;
 use super::target::Target;
-use crate::format::file::write_atomically;
-use crate::inspect::html::Page;
-use crate::inspect::model::{FilterReport, Finding, Reader, Report, Source, Sum, TableReport};
-use crate::rocks::offline::places::databases_in;
-use crate::text::{count, escaped, percent, shown, significant, size};
+use skipstone_adapter::offline::places::databases_in;
+use skipstone_core::format::file::write_atomically;
+use skipstone_inspect::html::Page;
+use skipstone_inspect::model::{FilterReport, Finding, Reader, Report, Source, Sum, TableReport};
+use skipstone_inspect::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one
 #[derive(clap::Args)]

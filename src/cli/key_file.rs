@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::output::complain;
 use crate::Error;
-use crate::keys::file::KeyFile;
-use crate::text::shown;
+use skipstone_inspect::text::shown;
+use skipstone_keys::file::KeyFile;
 
 pub(super) fn open(path: &Path, hex: bool) -> Result<KeyFile, Error> {
     let mut file = KeyFile::open(path, hex)?;

@@ -11,9 +11,9 @@ use serde_json::json;
 
 use super::output::{Output, StdoutError, complain};
 use super::{database, key_file, progress};
-use crate::format::file::{commit, create_atomically};
-use crate::text::{escaped, percent, shown};
 use crate::{Error, KeyJob, KeySource, SetOperation};
+use skipstone_core::format::file::{commit, create_atomically};
+use skipstone_inspect::text::{escaped, percent, shown};
 
 /// Count, deduplicate and combine sets of keys that are too large for memory
 ///
@@ -200,7 +200,7 @@ impl<W: Write> Lines<W> {
         if self.hex {
             write!(self.sink, "0x{}", hex::encode_upper(key))?;
         } else if matches!(key, [] | [.., b'\r'])
-            || (self.from_database && memchr::memchr2(b'\n', b'\t', key).is_some())
+            || (self.from_database && (key.contains(&b'\n') || key.contains(&b'\t')))
         {
             return Err(io::Error::other(format!(
                 "the key \"{}\" cannot be a line of text; use --hex",

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rocksdb::{DEFAULT_COLUMN_FAMILY_NAME, WaitForCompactOptions, WriteBatch};
 use serde_json::json;
 
 use super::output::{Output, complain};
 use super::{database, key_file, progress};
-use crate::rocks::binding::{foreign, saved_options};
-use crate::rocks::offline::places::is_database;
-use crate::text::{count, shown, size};
 use crate::{ColumnFamilyDescriptor, Config, Db, KeySource};
+use skipstone_adapter::binding::{foreign, saved_options};
+use skipstone_adapter::offline::places::is_database;
+use skipstone_inspect::text::{count, shown, size};
 
 const BATCH_BYTES: usize = 256 << 10;
 
@@ -21,7 +21,7 @@ const BATCH_BYTES: usize = 256 << 10;
   skipstone load seen.db urls.txt
   skipstone load seen.db urls.txt --filter bloom:0.1% --rocksdb 'write_buffer_size=16M'")]
 pub(super) struct Load {
-    /// The database's directory, which is created if need be
+    /// The database's directory. A new database is created only in one that is empty or missing
     db: PathBuf,
 
     /// One key a line, and optionally a tab and a value (- for standard input)
@@ -42,6 +42,10 @@ pub(super) struct Load {
     /// Keys are hex, with or without 0x
     #[arg(long)]
     hex: bool,
+
+    /// Write to a database of an older RocksDB, which may then be unable to open it
+    #[arg(long)]
+    upgrade: bool,
 }
 
 impl Load {
@@ -102,16 +106,36 @@ impl Load {
         }
         let _bar = progress::bar("checking the keys", None);
         let mut keys = 0;
-        KeySource::open(&self.file, self.hex)?.for_each(|_| {
+        KeySource::open(&self.file, self.hex)?.0.for_each(|_| {
             keys += 1;
             Ok(())
         })?;
         Ok(Some(keys))
     }
 
+    /// A new database deletes any file that is named like one of RocksDB's, and that it does not list.
+    fn check_folder_is_empty(&self) -> Result<()> {
+        let names = self.db.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        // The root of an empty file system has this folder.
+        match names.filter(|name| name != "lost+found").min() {
+            Some(name) => bail!(
+                "will not create a database in {}: it has no CURRENT file, but holds other files, such as {}. \
+                 Name an empty folder, or run `ldb repair` if this was a database",
+                shown(&self.db),
+                shown(name.as_ref())
+            ),
+            None => Ok(()),
+        }
+    }
+
     fn open(&self) -> Result<Db> {
-        let mut families =
-            if is_database(&self.db) { foreign::for_writing(&self.db)? } else { Vec::new() };
+        let is_new = !is_database(&self.db);
+        let mut families = if is_new {
+            self.check_folder_is_empty()?;
+            Vec::new()
+        } else {
+            foreign::for_writing(&self.db, self.upgrade)?
+        };
         let mut options = match families.iter().position(|(name, _)| *name == self.cf) {
             Some(place) => families.swap_remove(place).1,
             None => families.first().map(|(_, options)| options.clone()).unwrap_or_default(),
@@ -119,7 +143,7 @@ impl Load {
         saved_options::change(&mut options, &self.rocksdb)
             .map_err(anyhow::Error::msg)
             .with_context(|| format!("cannot use --rocksdb '{}'", self.rocksdb))?;
-        options.create_if_missing(true);
+        options.create_if_missing(is_new);
         options.create_missing_column_families(true);
         families.push((self.cf.clone(), options.clone()));
         let families =

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output::{Output, complain};
-use crate::text::shown;
+use skipstone_inspect::text::shown;
 
 /// One that cannot be read hides no other, and makes the command fail in the end.
 pub(super) fn report<T: Serialize>(

@@ -8,6 +8,7 @@ mod build;
 mod database;
 mod funnel;
 mod get;
+mod identify;
 mod inspect;
 mod key_file;
 mod keys;

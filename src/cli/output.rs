@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::text::escaped;
+use skipstone_inspect::text::escaped;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write standard output: {0}")]

@@ -10,9 +10,9 @@ use super::asked_keys::{AskedKeys, BadKey};
 use super::funnel::Funnel;
 use super::output::{Output, complain};
 use super::target::Target;
-use crate::inspect::probe::{Extent, Question, Reply, probe};
-use crate::inspect::target::InspectTarget;
-use crate::text::{count, escaped, shown};
+use skipstone_inspect::probe::{Extent, Question, Reply, probe};
+use skipstone_inspect::target::InspectTarget;
+use skipstone_inspect::text::{count, escaped, shown};
 
 /// Keys are asked in batches of about this size, so that a file of any length fits in memory.
 const BATCH_BYTES: usize = 32 << 20;

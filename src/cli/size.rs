@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::output::Output;
-use crate::config::Policy;
-use crate::filter::bloom::BloomShape;
-use crate::format::trailer::TRAILER_LEN;
-use crate::text::{count, percent, size};
 use crate::{Config, Layout};
+use skipstone_core::filter::bloom::BloomShape;
+use skipstone_core::format::trailer::TRAILER_LEN;
+use skipstone_core::settings::Policy;
+use skipstone_inspect::text::{count, percent, size};
 
 const MOST_KEYS: u64 = 1 << 50;
 
@@ -47,8 +47,8 @@ impl Size {
                 let shape = BloomShape::for_keys(keys, bits_per_key);
                 (shape.payload_len() as u64, Some(shape.probes()), shape.rate(keys))
             }
-            // The last layer rounds up by about a block and a half.
-            Layout::Compact => (
+            // A compact filter's last layer rounds up by about a block and a half.
+            _ => (
                 ((keys + 48) as f64 * bits_per_key / 8.0) as u64,
                 None,
                 layout.rate_for_bits(bits_per_key),

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::progress;
 use crate::Error;
-use crate::inspect::target::InspectTarget;
-use crate::rocks::offline::live_tables::LiveTableScan;
+use skipstone_adapter::offline::live_tables::LiveTableScan;
+use skipstone_inspect::target::InspectTarget;
 
 #[derive(clap::Args)]
 pub(super) struct Target {
@@ -24,7 +24,7 @@ pub(super) struct Target {
 impl Target {
     /// `path` is this target's, or that of a database in it.
     pub(super) fn open(&self, path: &Path) -> Result<InspectTarget, Error> {
-        if self.guava { InspectTarget::guava(path) } else { InspectTarget::at(path) }
+        if self.guava { super::identify::guava(path) } else { super::identify::identify(path) }
     }
 }
 

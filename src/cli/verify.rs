@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::many;
 use super::output::Output;
 use super::target::Target;
-use crate::inspect::verify::{Remark, Verdict, verify};
-use crate::rocks::offline::places::databases_in;
-use crate::text::{count, escaped, shown};
+use skipstone_adapter::offline::places::databases_in;
+use skipstone_inspect::text::{count, escaped, shown};
+use skipstone_inspect::verify::{Remark, Verdict, verify};
 
 /// Check every filter block, and exit with 1 if any is damaged
 #[derive(clap::Args)]

@@ -1,12 +1,14 @@
-//! A SlateDB database's tables, filters and keys, read without writing to it.
+//! Reads a SlateDB database's tables, filters and keys, without writing to it.
 //!
-//! SlateDB has no call that returns a table's filter. But warming its cache for one table hands
-//! that table's blocks to the registered policies, and ours keep a copy.
+//! SlateDB has no call that returns a table's filter. But warming its cache for one table passes
+//! that table's filter blocks to the registered policies, so this module registers policies that
+//! copy them.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use skipstone_core::Error;
 use slatedb::config::DbReaderOptions;
 use slatedb::db_cache::{SplitCache, moka::MokaCache};
 use slatedb::manifest::{SortedRun, SsTableHandle, SsTableView};
@@ -22,13 +24,12 @@ use tokio::runtime::Runtime;
 use super::filter::Placeholder;
 use super::policy::NAME;
 use super::ranges;
-use crate::error::Error;
 
 /// SlateDB would otherwise wait for ever for a server that has gone.
 const RETRIES: u32 = 1;
 const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// A policy list that wrote only placeholders takes less than this.
+/// A table's filter section is smaller than this if it has only placeholders.
 const LEAST_FILTER_BYTES: u64 = 64;
 
 pub(crate) struct SlateTable {
@@ -38,6 +39,7 @@ pub(crate) struct SlateTable {
     pub(crate) handle: SsTableHandle,
 }
 
+/// The filter of whole keys that a table has.
 pub(crate) enum SlateBlock {
     None,
     Ours(Vec<u8>),
@@ -46,18 +48,19 @@ pub(crate) enum SlateBlock {
     Other,
 }
 
-struct Spy {
+/// A filter policy that only keeps a copy of the last block that SlateDB asked it to decode.
+struct CapturingPolicy {
     name: &'static str,
     seen: Mutex<Option<Vec<u8>>>,
 }
 
-impl Spy {
+impl CapturingPolicy {
     fn take(&self) -> Option<Vec<u8>> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
 
-impl FilterPolicy for Spy {
+impl FilterPolicy for CapturingPolicy {
     fn name(&self) -> &str {
         self.name
     }
@@ -80,7 +83,8 @@ pub(crate) struct SlateDatabase {
     location: PathBuf,
     reader: DbReader,
     tables: SstReader,
-    spies: [Arc<Spy>; 3],
+    policies: [Arc<CapturingPolicy>; 3],
+    /// The first error that showed the object store to be unreachable.
     outage: OnceLock<String>,
     runtime: Runtime,
 }
@@ -102,11 +106,11 @@ impl SlateDatabase {
                     (Arc::new(LocalFileSystem::new_with_prefix(location)?), ObjectPath::default())
                 }
             };
-            let spies = [NAME, BloomFilterPolicy::NAME, ranges::NAME]
-                .map(|name| Arc::new(Spy { name, seen: Mutex::default() }));
+            let policies = [NAME, BloomFilterPolicy::NAME, ranges::NAME]
+                .map(|name| Arc::new(CapturingPolicy { name, seen: Mutex::default() }));
             let options = DbReaderOptions {
                 skip_wal_replay: true,
-                // The reader must keep to the tables that were listed.
+                // The reader must not move to a newer manifest while its tables are being read.
                 manifest_poll_interval: NEVER,
                 checkpoint_lifetime: 3 * NEVER,
                 object_store_max_retries: Some(RETRIES),
@@ -115,7 +119,7 @@ impl SlateDatabase {
             let reader = DbReader::builder(root.clone(), store.clone())
                 .with_reader_mode(DbReaderMode::FollowLatest)
                 .with_options(options)
-                .with_filter_policies(spies.iter().map(|spy| spy.clone() as _).collect());
+                .with_filter_policies(policies.iter().map(|policy| policy.clone() as _).collect());
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let reader = runtime.block_on(reader.build())?;
             if reader.manifest().external_dbs().iter().any(|parent| !parent.sst_ids.is_empty()) {
@@ -129,7 +133,7 @@ impl SlateDatabase {
                 location: location.to_owned(),
                 reader,
                 tables,
-                spies,
+                policies,
                 outage: OnceLock::new(),
                 runtime,
             })
@@ -148,7 +152,8 @@ impl SlateDatabase {
         })
     }
 
-    /// Fails if the store has been out of reach, which says nothing about any table.
+    /// Fails if the object store has been unreachable. The caller must not blame a table for such
+    /// an error.
     pub(crate) fn check_reachable(&self) -> Result<(), Error> {
         self.outage.get().map_or(Ok(()), |cause| Err(Error::unreadable(&self.location, cause)))
     }
@@ -177,13 +182,17 @@ impl SlateDatabase {
         trees
     }
 
-    /// The table's block under the name of each spy.
+    /// The table's filter blocks: Skipstone's filter of keys, SlateDB's Bloom filter, and the range
+    /// filter.
     fn blocks(&self, table: &SlateTable) -> Result<[Option<Vec<u8>>; 3], slatedb::Error> {
         self.wait(async {
             self.reader.evict_cached_sst(&table.handle, &[CacheTarget::Filters]).await?;
             self.reader.warm_sst(table.handle.id, &[CacheTarget::Filters]).await
         })?;
-        Ok(self.spies.each_ref().map(|spy| spy.take().filter(|bytes| bytes != Placeholder::BYTES)))
+        Ok(self
+            .policies
+            .each_ref()
+            .map(|policy| policy.take().filter(|bytes| bytes != Placeholder::BYTES)))
     }
 
     /// The table's filter of whole keys.
@@ -209,7 +218,7 @@ impl SlateDatabase {
         self.blocks(table).map(|[.., ranges]| ranges)
     }
 
-    /// Zero for a table from before SlateDB recorded it.
+    /// The number of rows in the table, or zero if it was written before SlateDB recorded that.
     pub(crate) fn entries(&self, table: &SlateTable) -> Result<u64, slatedb::Error> {
         let file = self.tables.open_with_handle(table.handle.clone())?;
         Ok(self.wait(file.stats())?.map_or(0, |stats| stats.num_rows()))

@@ -1,19 +1,19 @@
-//! The filters that SlateDB holds in its cache, and the counts of what they answered.
+//! The filters that SlateDB holds in its cache, and the statistics of their probes.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use skipstone_core::filter::range::span::{LONGEST, Span};
+use skipstone_core::format::filter::Filter;
+use skipstone_core::format::ranges::RangeFilter;
+use skipstone_core::format::trailer::FormatError;
+use skipstone_core::stats::counters::{Counters, Stripe};
+use skipstone_core::stats::{Counts, Stats, Unusable};
 use slatedb::bytes::BufMut;
 use slatedb::{FilterQuery, FilterTarget, PrefixExtractor, PrefixTarget, RowEntry};
 
-use crate::filter::range::span::{LONGEST, Span};
-use crate::format::filter::Filter;
-use crate::format::ranges::RangeFilter;
-use crate::format::trailer::FormatError;
-use crate::stats::counters::{Counters, Stripe};
-use crate::stats::{Counts, Stats, Unusable};
-
+/// A decoded filter block.
 pub(super) enum Block {
     Keys(Filter<'static>),
     Prefixes(Filter<'static>, Arc<dyn PrefixExtractor>),
@@ -22,7 +22,8 @@ pub(super) enum Block {
         filter: Arc<dyn slatedb::Filter>,
         prefixes: bool,
     },
-    /// Keeps its bytes, so that a cache on disk stores what the table has.
+    /// A block that did not parse. Its bytes are kept, so that a cache on disk stores what the
+    /// table has.
     Unusable(Box<[u8]>, FormatError),
 }
 
@@ -37,7 +38,8 @@ impl Block {
         }
     }
 
-    /// `None` for a question that this block does not answer.
+    /// Whether the table may have a match, or `None` for a kind of query that this block cannot
+    /// answer.
     fn ask(&self, query: &FilterQuery) -> Option<bool> {
         match (self, &query.target) {
             (Self::Keys(filter), FilterTarget::Point(key)) => Some(filter.may_contain(key)),
@@ -91,18 +93,21 @@ enum Event {
     RangePassed,
 }
 
-pub(super) struct Ledger {
+/// The statistics of all the filters of one `SlateFilters`.
+pub(super) struct FilterMetrics {
     counters: Counters,
-    /// The filters that are in memory now, and what was wrong with any so far.
+    /// The number and size of the filters now in memory, and a warning for each problem seen so
+    /// far.
     held: Mutex<(Counts, BTreeSet<String>)>,
 }
 
-impl Ledger {
+impl FilterMetrics {
     pub(super) fn new() -> Self {
-        Self { counters: Counters::new(), held: Mutex::default() }
+        Self { counters: Counters::default(), held: Mutex::default() }
     }
 
-    fn enter(&self, block: &Block, change: fn(u64, u64) -> u64) {
+    /// Adds a block to the totals or subtracts it, according to `change`.
+    fn update_totals(&self, block: &Block, change: fn(u64, u64) -> u64) {
         let (held, warnings) = &mut *self.held.lock().unwrap_or_else(PoisonError::into_inner);
         held.tables =
             change(held.tables, (!matches!(block, Block::Prefixes(..) | Block::Ranges(_))).into());
@@ -123,40 +128,41 @@ impl Ledger {
         let (held, warnings) = self.held.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let sum = |event: Event| self.counters.sum(event as usize);
         let (reads_skipped, prefix_seeks_skipped) = (sum(Event::Skipped), sum(Event::SeekSkipped));
-        let total = Counts {
-            probes: reads_skipped + sum(Event::Passed),
-            reads_skipped,
-            unfiltered_reads: sum(Event::Unfiltered),
-            prefix_seeks: prefix_seeks_skipped + sum(Event::SeekPassed),
-            prefix_seeks_skipped,
-            range_seeks: sum(Event::RangeSkipped) + sum(Event::RangePassed),
-            range_seeks_skipped: sum(Event::RangeSkipped),
-            filter_bytes: held.memory_bytes - held.range_filter_bytes,
-            outcomes_unknown: true,
-            ..held
-        };
-        Stats { total, warnings: warnings.into_iter().collect(), ..Stats::default() }
+        let mut stats = Stats::default();
+        (stats.total, stats.warnings) = (held, warnings.into_iter().collect());
+        let total = &mut stats.total;
+        (total.reads_skipped, total.probes) = (reads_skipped, reads_skipped + sum(Event::Passed));
+        total.unfiltered_reads = sum(Event::Unfiltered);
+        total.prefix_seeks_skipped = prefix_seeks_skipped;
+        total.prefix_seeks = prefix_seeks_skipped + sum(Event::SeekPassed);
+        total.range_seeks_skipped = sum(Event::RangeSkipped);
+        total.range_seeks = total.range_seeks_skipped + sum(Event::RangePassed);
+        total.filter_bytes = held.memory_bytes - held.range_filter_bytes;
+        total.outcomes_unknown = true;
+        stats
     }
 }
 
-struct Entered {
+/// A block that is included in the statistics until it is dropped.
+struct TrackedBlock {
     block: Block,
-    ledger: Arc<Ledger>,
+    metrics: Arc<FilterMetrics>,
 }
 
-impl Drop for Entered {
+impl Drop for TrackedBlock {
     fn drop(&mut self) {
-        self.ledger.enter(&self.block, u64::saturating_sub);
+        self.metrics.update_totals(&self.block, u64::saturating_sub);
     }
 }
 
+/// A filter for SlateDB that counts its answers.
 #[derive(Clone)]
-pub(super) struct Counted(Arc<Entered>);
+pub(super) struct Counted(Arc<TrackedBlock>);
 
 impl Counted {
-    pub(super) fn share(block: Block, ledger: &Arc<Ledger>) -> Arc<dyn slatedb::Filter> {
-        ledger.enter(&block, u64::saturating_add);
-        Arc::new(Self(Arc::new(Entered { block, ledger: ledger.clone() })))
+    pub(super) fn share(block: Block, metrics: &Arc<FilterMetrics>) -> Arc<dyn slatedb::Filter> {
+        metrics.update_totals(&block, u64::saturating_add);
+        Arc::new(Self(Arc::new(TrackedBlock { block, metrics: metrics.clone() })))
     }
 }
 
@@ -174,7 +180,7 @@ impl slatedb::Filter for Counted {
             (None, true) if matches!(block, Block::Unusable(..)) => Event::Unfiltered,
             (None, _) => return true,
         };
-        self.0.ledger.counters.add(Stripe::current(), event as usize, 1);
+        self.0.metrics.counters.add(Stripe::current(), event as usize, 1);
         answer != Some(false)
     }
 
@@ -191,7 +197,7 @@ impl slatedb::Filter for Counted {
         self.0.block.len()
     }
 
-    /// Every block has a buffer of its own already.
+    /// Each block already owns a buffer of its own size, so there is nothing to trim.
     fn clamp_allocated_size(&self) -> Arc<dyn slatedb::Filter> {
         Arc::new(self.clone())
     }

@@ -1,27 +1,30 @@
-//! Skipstone on SlateDB.
+//! Skipstone's filter policies for SlateDB.
 
 #[cfg(feature = "cli")]
 pub(crate) mod database;
 mod filter;
+#[cfg(feature = "cli")]
+mod inspect;
 mod policy;
 mod ranges;
 
 use std::fmt;
 use std::sync::Arc;
 
+use skipstone_core::settings::Policy;
+use skipstone_core::stats::Stats;
 use slatedb::{BloomFilterPolicy, FilterPolicy, PrefixExtractor};
 
-use self::filter::Ledger;
-use self::policy::{BuiltIn, Ours};
+use self::filter::FilterMetrics;
+use self::policy::{BuiltIn, SkipstonePolicy};
 use self::ranges::Ranges;
-use crate::config::{Config, Policy};
-use crate::stats::Stats;
+use crate::config::Config;
 
 /// Skipstone's filters for SlateDB, and a handle on their statistics.
 ///
 /// Give [`policies`](Self::policies) to the writer, and to every reader, standalone compactor and
-/// compaction worker. One that lacks them still answers rightly, but skips no table of ours, and a
-/// compactor that lacks them writes SlateDB's own filters again.
+/// compaction worker. One that lacks them still gives correct answers, but cannot use Skipstone's
+/// filters to skip tables. A compactor that lacks them writes SlateDB's own filters again.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -36,7 +39,7 @@ use crate::stats::Stats;
 pub struct SlateFilters {
     config: Config,
     extractor: Option<Arc<dyn PrefixExtractor>>,
-    ledger: Arc<Ledger>,
+    metrics: Arc<FilterMetrics>,
 }
 
 impl SlateFilters {
@@ -44,7 +47,7 @@ impl SlateFilters {
     /// of levels as its last entry. `stock:N` writes SlateDB's own filters, and still reads ours.
     /// `+stock` writes both kinds, and `+ranges:N` also filters scans of any prefix or range.
     pub fn new(config: &Config) -> Self {
-        Self { config: config.clone(), extractor: None, ledger: Arc::new(Ledger::new()) }
+        Self { config: config.clone(), extractor: None, metrics: Arc::new(FilterMetrics::new()) }
     }
 
     /// Also filters prefix scans. The prefixes go in a block of their own, under the extractor's
@@ -54,8 +57,8 @@ impl SlateFilters {
         Self { extractor: Some(extractor), ..self }
     }
 
-    /// The list for `with_filter_policies`. It goes on reading SlateDB's built-in filters, so an
-    /// existing database loses nothing while compaction brings ours in.
+    /// The list for `with_filter_policies`. It still reads SlateDB's built-in filters, so an
+    /// existing database stays filtered while compaction replaces them with Skipstone's.
     pub fn policies(&self) -> Vec<Arc<dyn FilterPolicy>> {
         let stock = self.config.policy == Policy::Stock;
         let sizing = self.config.sizing_at(None).filter(|_| !stock);
@@ -69,17 +72,21 @@ impl SlateFilters {
             }
             let writes = (stock || self.config.keeps_stock)
                 && extractor.is_some() == self.extractor.is_some();
-            policies.push(Arc::new(Ours::new(sizing, extractor, self.ledger.clone())));
-            policies.push(Arc::new(BuiltIn { inner, writes, ledger: self.ledger.clone() }));
+            policies.push(Arc::new(SkipstonePolicy::new(sizing, extractor, self.metrics.clone())));
+            policies.push(Arc::new(BuiltIn { inner, writes, metrics: self.metrics.clone() }));
         }
-        // Built-in filters of prefixes alone have a name of their own, and must be decoded as such:
-        // a key is then asked about by its prefix. With no extractor they are empty, so not read.
+        // Built-in filters that hold only prefixes have a name of their own, and need a policy that
+        // probes them with a key's prefix. With no extractor they are empty, so they are not read.
         if let Some(extractor) = self.extractor.clone() {
             let inner = built_in().with_prefix_extractor(extractor).with_whole_key_filtering(false);
-            policies.push(Arc::new(BuiltIn { inner, writes: false, ledger: self.ledger.clone() }));
+            policies.push(Arc::new(BuiltIn {
+                inner,
+                writes: false,
+                metrics: self.metrics.clone(),
+            }));
         }
         if let Some(bits_per_key) = self.config.range_bits {
-            policies.push(Arc::new(Ranges { bits_per_key, ledger: self.ledger.clone() }));
+            policies.push(Arc::new(Ranges { bits_per_key, metrics: self.metrics.clone() }));
         }
         policies
     }
@@ -88,7 +95,7 @@ impl SlateFilters {
     /// filled in, since SlateDB does not tell a filter its table. Nor does it tell it a lookup's
     /// outcome, so the false positives are in SlateDB's own metrics.
     pub fn stats(&self) -> Stats {
-        let mut stats = self.ledger.stats();
+        let mut stats = self.metrics.stats();
         stats.warnings.extend(self.config.unmatched(|_| false));
         stats
     }

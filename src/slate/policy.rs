@@ -1,50 +1,52 @@
-//! SlateDB's filter policies: ours, and a stand-in that keeps the built-in filters in use.
+//! Two filter policies for SlateDB: Skipstone's, and a wrapper that keeps SlateDB's built-in
+//! filters in use.
 
 use std::sync::Arc;
 
+use skipstone_core::filter::layout::Layout;
+use skipstone_core::format::builder::FilterBuilder;
+use skipstone_core::format::filter::Filter;
+use skipstone_core::format::trailer::{FormatError, TRAILER_LEN};
 use slatedb::{BloomFilterPolicy, FilterPolicy, PrefixExtractor, PrefixTarget, RowEntry};
 
-use super::filter::{Block, Counted, Ledger, Placeholder};
-use crate::filter::layout::Layout;
-use crate::format::builder::FilterBuilder;
-use crate::format::filter::Filter;
-use crate::format::trailer::{FormatError, TRAILER_LEN};
+use super::filter::{Block, Counted, FilterMetrics, Placeholder};
 
 pub(super) const NAME: &str = "skipstone";
 
-/// Holds whole keys, or else the prefixes that `extractor` gives.
-pub(super) struct Ours {
+/// The policy for Skipstone's filters. They hold whole keys, or prefixes if there is an
+/// `extractor`.
+pub(super) struct SkipstonePolicy {
     name: String,
     /// `None` to read filters and write none.
     sizing: Option<(Layout, f64)>,
     extractor: Option<Arc<dyn PrefixExtractor>>,
-    ledger: Arc<Ledger>,
+    metrics: Arc<FilterMetrics>,
 }
 
-impl Ours {
+impl SkipstonePolicy {
     pub(super) fn new(
         sizing: Option<(Layout, f64)>,
         extractor: Option<Arc<dyn PrefixExtractor>>,
-        ledger: Arc<Ledger>,
+        metrics: Arc<FilterMetrics>,
     ) -> Self {
         let suffix = extractor.as_ref().map(|extractor| format!(":p={}", extractor.name()));
-        Self { name: NAME.to_owned() + &suffix.unwrap_or_default(), sizing, extractor, ledger }
+        Self { name: NAME.to_owned() + &suffix.unwrap_or_default(), sizing, extractor, metrics }
     }
 }
 
-impl FilterPolicy for Ours {
+impl FilterPolicy for SkipstonePolicy {
     fn name(&self) -> &str {
         &self.name
     }
 
     fn builder(&self) -> Box<dyn slatedb::FilterBuilder> {
         let Some((layout, bits_per_key)) = self.sizing else { return Box::new(Placeholder) };
-        let (extractor, ledger) = (self.extractor.clone(), self.ledger.clone());
-        Box::new(Builder { filter: FilterBuilder::sized(layout, bits_per_key), extractor, ledger })
+        let (extractor, metrics) = (self.extractor.clone(), self.metrics.clone());
+        Box::new(Builder { filter: FilterBuilder::sized(layout, bits_per_key), extractor, metrics })
     }
 
     fn decode(&self, data: &[u8]) -> Arc<dyn slatedb::Filter> {
-        decode(data, &self.ledger, |data| {
+        decode(data, &self.metrics, |data| {
             Ok(Block::ours(Filter::parse(data)?.into_owned(), self.extractor.clone()))
         })
     }
@@ -60,10 +62,11 @@ impl FilterPolicy for Ours {
     }
 }
 
-/// This cannot fail, so a block that does not parse becomes one that says "maybe".
+/// Decodes a block with `parse`. SlateDB allows no error here, so a block that does not parse
+/// becomes a filter that always answers "maybe".
 pub(super) fn decode(
     data: &[u8],
-    ledger: &Arc<Ledger>,
+    metrics: &Arc<FilterMetrics>,
     parse: impl FnOnce(&[u8]) -> Result<Block, FormatError>,
 ) -> Arc<dyn slatedb::Filter> {
     if data == Placeholder::BYTES {
@@ -73,13 +76,13 @@ pub(super) fn decode(
         tracing::warn!(%error, "a table's filter answers \"maybe\" to everything");
         Block::Unusable(data.into(), error)
     });
-    Counted::share(block, ledger)
+    Counted::share(block, metrics)
 }
 
 struct Builder {
     filter: FilterBuilder,
     extractor: Option<Arc<dyn PrefixExtractor>>,
-    ledger: Arc<Ledger>,
+    metrics: Arc<FilterMetrics>,
 }
 
 impl slatedb::FilterBuilder for Builder {
@@ -91,7 +94,7 @@ impl slatedb::FilterBuilder for Builder {
     }
 
     fn build(&mut self) -> Arc<dyn slatedb::Filter> {
-        Counted::share(Block::ours(self.filter.finish(), self.extractor.clone()), &self.ledger)
+        Counted::share(Block::ours(self.filter.finish(), self.extractor.clone()), &self.metrics)
     }
 }
 
@@ -100,7 +103,7 @@ impl slatedb::FilterBuilder for Builder {
 pub(super) struct BuiltIn {
     pub(super) inner: BloomFilterPolicy,
     pub(super) writes: bool,
-    pub(super) ledger: Arc<Ledger>,
+    pub(super) metrics: Arc<FilterMetrics>,
 }
 
 impl FilterPolicy for BuiltIn {
@@ -110,11 +113,11 @@ impl FilterPolicy for BuiltIn {
 
     fn builder(&self) -> Box<dyn slatedb::FilterBuilder> {
         if self.writes {
-            Box::new(BuiltInBuilder(
-                self.inner.builder(),
-                self.supports_prefix_queries(),
-                self.ledger.clone(),
-            ))
+            Box::new(BuiltInBuilder {
+                inner: self.inner.builder(),
+                prefixes: self.supports_prefix_queries(),
+                metrics: self.metrics.clone(),
+            })
         } else {
             Box::new(Placeholder)
         }
@@ -128,7 +131,7 @@ impl FilterPolicy for BuiltIn {
             filter: self.inner.decode(data),
             prefixes: self.supports_prefix_queries(),
         };
-        Counted::share(block, &self.ledger)
+        Counted::share(block, &self.metrics)
     }
 
     fn estimate_size(&self, keys: usize) -> usize {
@@ -140,15 +143,21 @@ impl FilterPolicy for BuiltIn {
     }
 }
 
-/// A writer caches the filters that it builds, so these must be counted too.
-struct BuiltInBuilder(Box<dyn slatedb::FilterBuilder>, bool, Arc<Ledger>);
+/// Wraps SlateDB's own builder. A writer caches the filters that it builds, so they must be counted
+/// too.
+struct BuiltInBuilder {
+    inner: Box<dyn slatedb::FilterBuilder>,
+    prefixes: bool,
+    metrics: Arc<FilterMetrics>,
+}
 
 impl slatedb::FilterBuilder for BuiltInBuilder {
     fn add_entry(&mut self, entry: &RowEntry) {
-        self.0.add_entry(entry);
+        self.inner.add_entry(entry);
     }
 
     fn build(&mut self) -> Arc<dyn slatedb::Filter> {
-        Counted::share(Block::BuiltIn { filter: self.0.build(), prefixes: self.1 }, &self.2)
+        let block = Block::BuiltIn { filter: self.inner.build(), prefixes: self.prefixes };
+        Counted::share(block, &self.metrics)
     }
 }

@@ -1,19 +1,19 @@
-//! SlateDB's policy for range filters.
+//! The SlateDB filter policy for Skipstone's range filters.
 
 use std::sync::Arc;
 
+use skipstone_core::format::ranges::{RangeFilter, RangeFilterBuilder};
 use slatedb::{FilterPolicy, RowEntry};
 
-use super::filter::{Block, Counted, Ledger, Placeholder};
+use super::filter::{Block, Counted, FilterMetrics, Placeholder};
 use super::policy::decode;
-use crate::format::ranges::{RangeFilter, RangeFilterBuilder};
 
 pub(super) const NAME: &str = "skipstone:ranges";
 
 #[derive(Clone)]
 pub(super) struct Ranges {
     pub(super) bits_per_key: f64,
-    pub(super) ledger: Arc<Ledger>,
+    pub(super) metrics: Arc<FilterMetrics>,
 }
 
 impl FilterPolicy for Ranges {
@@ -22,11 +22,14 @@ impl FilterPolicy for Ranges {
     }
 
     fn builder(&self) -> Box<dyn slatedb::FilterBuilder> {
-        Box::new(Builder(RangeFilterBuilder::sized(self.bits_per_key), self.clone()))
+        let filter = RangeFilterBuilder::sized(self.bits_per_key);
+        Box::new(Builder { filter, policy: self.clone() })
     }
 
     fn decode(&self, data: &[u8]) -> Arc<dyn slatedb::Filter> {
-        decode(data, &self.ledger, |data| Ok(Block::Ranges(RangeFilter::parse(data)?.into_owned())))
+        decode(data, &self.metrics, |data| {
+            Ok(Block::Ranges(RangeFilter::parse(data)?.into_owned()))
+        })
     }
 
     fn estimate_size(&self, keys: usize) -> usize {
@@ -38,18 +41,20 @@ impl FilterPolicy for Ranges {
     }
 }
 
-struct Builder(RangeFilterBuilder, Ranges);
+struct Builder {
+    filter: RangeFilterBuilder,
+    policy: Ranges,
+}
 
 impl slatedb::FilterBuilder for Builder {
     fn add_entry(&mut self, entry: &RowEntry) {
-        self.0.add(&entry.key);
+        self.filter.add(&entry.key);
     }
 
     fn build(&mut self) -> Arc<dyn slatedb::Filter> {
-        match std::mem::replace(&mut self.0, RangeFilterBuilder::sized(self.1.bits_per_key))
-            .finish()
-        {
-            Ok(filter) => Counted::share(Block::Ranges(filter), &self.1.ledger),
+        let empty = RangeFilterBuilder::sized(self.policy.bits_per_key);
+        match std::mem::replace(&mut self.filter, empty).finish() {
+            Ok(filter) => Counted::share(Block::Ranges(filter), &self.policy.metrics),
             Err(_) => Arc::new(Placeholder),
         }
     }

@@ -7,27 +7,29 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use skipstone_core::filter::aligned::CACHE_LINE;
+use skipstone_core::filter::bloom::{Bloom, BloomShape};
+use skipstone_core::filter::hash::{KeyHash, Mixer};
+use skipstone_core::filter::kernel::Kernel;
+use skipstone_core::format::file::write_atomically;
+use skipstone_core::format::filter::Filter;
+use skipstone_core::format::trailer::FormatError;
+
 use super::saved::{self, Extra, Saved};
 use super::{SALT, shape_for};
 use crate::error::Error;
-use crate::filter::aligned::CACHE_LINE;
-use crate::filter::bloom::{Bloom, BloomShape};
-use crate::filter::hash::{KeyHash, Mixer};
-use crate::filter::kernel::Kernel;
-use crate::format::file::write_atomically;
-use crate::format::filter::Filter;
-use crate::format::trailer::FormatError;
 
 #[derive(Default)]
 #[repr(align(64))]
 struct Line([AtomicU64; 8]);
 
-/// Every insert of a new key writes this, so it keeps off the cache lines that probes read.
+/// A counter on a cache line of its own. Every insert of a new key writes it, which must not slow
+/// probes.
 #[repr(align(64))]
 struct Count(AtomicU64);
 
-/// A set of keys that may wrongly claim a few more, and never loses one. Threads share it by
-/// reference, with no lock.
+/// A set of keys that has false positives but no false negatives. Threads share it by reference,
+/// with no lock.
 ///
 /// ```
 /// let seen = skipstone::BloomFilter::new(1_000_000, 0.001)?;
@@ -43,7 +45,7 @@ pub struct BloomFilter {
     salt: u64,
     kernel: Kernel,
     capacity: u64,
-    /// Spares the lock while the allow-list has never been used.
+    /// False while the allow-list has never been used, so that probes need not take its lock.
     any_allowed: AtomicBool,
     allowed: RwLock<HashSet<Vec<u8>>>,
     inserted: Count,
@@ -145,7 +147,7 @@ impl BloomFilter {
         self.inserted.0.load(Relaxed) > self.capacity
     }
 
-    /// How many distinct keys it holds, judged from the share of its bits that are set.
+    /// How many distinct keys it holds, estimated from the share of its bits that are set.
     pub fn estimated_count(&self) -> u64 {
         self.shape.keys_for_bits_set(
             self.words().map(|word| u64::from(word.load(Relaxed).count_ones())).sum(),
@@ -163,7 +165,7 @@ impl BloomFilter {
     /// If the two differ in shape. This one is then unchanged.
     pub fn union_with(&mut self, other: &Self) -> Result<(), Error> {
         self.check_shape(other)?;
-        // A key stays allowed only if neither filter claims it.
+        // A key stays on the allow-list only if both filters report it absent.
         let mut allowed: HashSet<_> = self.allowed().union(&other.allowed()).cloned().collect();
         allowed.retain(|key| !self.may_contain(key) && !other.may_contain(key));
         self.merge(other, allowed, |ours, theirs| ours | theirs);
@@ -197,6 +199,7 @@ impl BloomFilter {
         self.adopt(allowed, self.estimated_count());
     }
 
+    /// Replaces the allow-list and the count of inserted keys.
     fn adopt(&mut self, allowed: HashSet<Vec<u8>>, count: u64) {
         (self.any_allowed, self.inserted) = ((!allowed.is_empty()).into(), Count(count.into()));
         self.allowed = allowed.into();

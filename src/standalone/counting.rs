@@ -3,18 +3,19 @@
 use std::fmt;
 use std::path::Path;
 
+use skipstone_core::filter::bloom::{Bloom, BloomShape};
+use skipstone_core::filter::hash::{KeyHash, Mixer};
+use skipstone_core::filter::kernel::Kernel;
+use skipstone_core::format::file::write_atomically;
+use skipstone_core::format::filter::Filter;
+use skipstone_core::format::trailer::FormatError;
+
 use super::saved::{self, Extra, Saved};
 use super::{SALT, shape_for};
 use crate::error::Error;
-use crate::filter::bloom::{Bloom, BloomShape};
-use crate::filter::hash::{KeyHash, Mixer};
-use crate::filter::kernel::Kernel;
-use crate::format::file::write_atomically;
-use crate::format::filter::Filter;
-use crate::format::trailer::FormatError;
 
-/// A counter that gets this far no longer knows its count, so it never falls.
-const STUCK: u8 = 15;
+/// A counter that reaches this value may have overflowed, so it is never decremented.
+const SATURATED: u8 = 15;
 
 /// A filter that keys can be removed from, in four times the memory of a
 /// [`BloomFilter`](crate::BloomFilter). A key that was inserted twice must be removed twice.
@@ -49,6 +50,7 @@ impl CountingFilter {
         Ok(Self { counters, bloom, shape, salt: SALT, capacity: expected_keys, count: 0 })
     }
 
+    /// The indexes of the key's counters.
     fn places(&self, key: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let (line, words) = self.bloom.bits_of(Kernel::fastest(), KeyHash::of(key));
         (line * 8..).zip(words).flat_map(|(word, bits)| {
@@ -59,12 +61,12 @@ impl CountingFilter {
     }
 
     fn counter(&self, place: usize) -> u8 {
-        self.counters[place / 2] >> (place % 2 * 4) & STUCK
+        self.counters[place / 2] >> (place % 2 * 4) & SATURATED
     }
 
     fn step(&mut self, key: &[u8], change: fn(u8, u8) -> u8) {
         for place in self.places(key) {
-            if self.counter(place) != STUCK {
+            if self.counter(place) != SATURATED {
                 self.counters[place / 2] = change(self.counters[place / 2], 1 << (place % 2 * 4));
             }
         }

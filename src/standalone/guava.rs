@@ -7,15 +7,15 @@ use std::io::Read;
 use std::path::Path;
 
 use byteorder::{BigEndian, ByteOrder};
+use skipstone_core::format::file::write_atomically;
+use skipstone_core::format::trailer::FormatError;
 
 use crate::error::Error;
-use crate::format::file::write_atomically;
-use crate::format::trailer::FormatError;
 
 const HEADER_LEN: usize = 6;
 
-/// Guava's numbers for its two ways of turning a hash into places. It has written only the second
-/// since version 18.
+/// Guava's ids for its two strategies of deriving bit positions from a hash. It has written only
+/// the second since version 18.
 const HALVES_OF_64_BITS: u8 = 0;
 const HALVES_OF_128_BITS: u8 = 1;
 
@@ -75,7 +75,8 @@ impl GuavaFilter {
     }
 
     /// Kirsch and Mitzenmacher's double hashing, with Java's signed arithmetic.
-    fn places(&self, (first, second): (u64, u64)) -> impl Iterator<Item = (usize, u64)> + use<> {
+    fn places(&self, hash: (u64, u64)) -> impl Iterator<Item = (usize, u64)> + use<> {
+        let (first, second) = hash;
         let (bits, strategy) = (self.words.len() as u64 * 64, self.strategy);
         (0..self.probes).map(move |probe| {
             let place = if strategy == HALVES_OF_64_BITS {
@@ -108,7 +109,7 @@ impl GuavaFilter {
             / (self.words.len() * 64) as f64
     }
 
-    /// How many distinct keys it holds, judged from the share of its bits that are set.
+    /// How many distinct keys it holds, estimated from the share of its bits that are set.
     pub fn estimated_count(&self) -> u64 {
         (-(-self.share_of_bits_set()).ln_1p() * (self.words.len() * 64) as f64
             / f64::from(self.probes))
@@ -150,17 +151,15 @@ impl GuavaFilter {
     }
 }
 
-/// `start` is the beginning of `len` bytes.
+/// The number of words in a filter of `len` bytes that begins with `start`. Fails if the header is
+/// not Guava's, or disagrees with `len`.
 fn declared_words(start: &[u8], len: u64) -> Result<usize, FormatError> {
     let &[HALVES_OF_64_BITS | HALVES_OF_128_BITS, 1..=255, a, b, c, d, ..] = start else {
         return Err(FormatError::NotGuava);
     };
     match i32::from_be_bytes([a, b, c, d]) {
         words @ 1.. if HEADER_LEN as u64 + 8 * words as u64 == len => Ok(words as usize),
-        words => Err(FormatError::Length {
-            declared: HEADER_LEN as u64 + 8 * u64::from(words as u32),
-            actual: len,
-        }),
+        words => Err(FormatError::length(HEADER_LEN as u64 + 8 * u64::from(words as u32), len)),
     }
 }
 

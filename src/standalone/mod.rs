@@ -1,15 +1,16 @@
-//! Filters with no database behind them. The storage path uses none of this.
+//! Standalone filters, for use without a database. No database code uses them.
 
 pub(crate) mod bloom;
 pub(crate) mod counting;
 pub(crate) mod guava;
 pub(crate) mod saved;
 
-use crate::error::Error;
-use crate::filter::bloom::{BloomShape, MAX_LINES};
-use crate::filter::layout::Layout;
+use skipstone_core::filter::bloom::{BloomShape, MAX_LINES};
+use skipstone_core::filter::layout::Layout;
 
-/// The same for all, so that filters made apart can be merged.
+use crate::error::Error;
+
+/// Every new standalone filter has the same salt, so that filters made separately can be merged.
 pub(crate) const SALT: u64 = 0;
 
 fn shape_for(expected_keys: u64, fp_rate: f64) -> Result<BloomShape, Error> {

@@ -1,15 +1,16 @@
-//! A saved standalone filter: a block, and after it what the block has no place for.
+//! The saved form of a standalone filter: a filter block, followed by the allow-list or counters,
+//! and then a fixed-size record with the capacity and a checksum.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 
 use byteorder::{ByteOrder, LittleEndian};
+use skipstone_core::format::file::read_tail;
+use skipstone_core::format::filter::Filter;
+use skipstone_core::format::trailer::{self, FormatError, SEAL_LEN, expect};
 
 use crate::error::Error;
-use crate::format::file::read_tail;
-use crate::format::filter::Filter;
-use crate::format::trailer::{self, FormatError, SEAL_LEN, expect};
 
 const SIGNATURE: [u8; 5] = *b"\0SKIX";
 pub(crate) const RECORD_LEN: usize = 27;
@@ -28,7 +29,7 @@ pub(crate) struct Saved<'a> {
     pub(crate) extra: Extra<'a>,
 }
 
-/// Whether bytes that end so claim to be a saved filter, or a bare block.
+/// Whether `tail` ends with the signature of a saved filter, or of a bare filter block.
 pub(crate) fn is_signed(tail: &[u8]) -> bool {
     tail.ends_with(&SIGNATURE) || trailer::is_signed(tail)
 }
@@ -55,13 +56,14 @@ impl<'a> Saved<'a> {
         bytes.extend((block_len as u64).to_le_bytes());
         bytes.extend(self.capacity.to_le_bytes());
         bytes.extend([kind, VERSION]);
-        // Starting at the block's own checksum ties the two together.
+        // This checksum also covers the block's own checksum, which ties the two parts together.
         bytes.extend(crc32fast::hash(&bytes[block_len - SEAL_LEN..]).to_le_bytes());
         bytes.extend(SIGNATURE);
         bytes
     }
 
-    /// Also takes a bare block, as a filter that is just full and has an empty allow-list.
+    /// Parses a saved filter. A bare filter block is accepted too, as a filter that is exactly at
+    /// its capacity and has an empty allow-list.
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, FormatError> {
         if !bytes.ends_with(&SIGNATURE) {
             let filter = Filter::parse(bytes)?;
@@ -88,7 +90,7 @@ impl<'a> Saved<'a> {
             ALLOW_LIST => Extra::AllowList(parse_list(rest).ok_or(FormatError::Malformed)?),
             COUNTERS => Extra::Counters(rest),
             other => {
-                return Err(FormatError::Unknown { field: "kind of file", value: other.into() });
+                return Err(FormatError::unknown("kind of file", other.into()));
             }
         };
         Ok(Self {

@@ -38,7 +38,9 @@ impl<'a> Program<'a> {
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.create_if_missing(true);
-        self.options.iter().for_each(|it| skipstone::change_options(&mut options, it).unwrap());
+        self.options.iter().for_each(|it| {
+            skipstone_adapter::binding::saved_options::change(&mut options, it).unwrap()
+        });
         options
     }
 

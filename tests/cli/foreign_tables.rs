@@ -24,7 +24,7 @@ fn stored_keys(shell: &Shell) -> Vec<String> {
 fn options(table: &str, rest: &str) -> Options {
     let text = format!("create_if_missing=true;block_based_table_factory={{{table}}};{rest}");
     let mut options = Options::default();
-    skipstone::change_options(&mut options, &text).unwrap();
+    skipstone_adapter::binding::saved_options::change(&mut options, &text).unwrap();
     options
 }
 

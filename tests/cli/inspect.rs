@@ -119,7 +119,7 @@ fn a_live_database_with_its_own_comparator_is_read_as_far_as_it_can_be() {
     let (shell, mut options) = (Shell::new(), Options::default());
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    skipstone::change_options(&mut options, "block_based_table_factory={filter_policy=bloomfilter:20;index_type=kTwoLevelIndexSearch;partition_filters=true;metadata_block_size=256}").unwrap();
+    skipstone_adapter::binding::saved_options::change(&mut options, "block_based_table_factory={filter_policy=bloomfilter:20;index_type=kTwoLevelIndexSearch;partition_filters=true;metadata_block_size=256}").unwrap();
     options.set_comparator("backwards", Box::new(|a, b| b.cmp(a)));
     let families = ["odd", "ranges", "dropped"].map(|name| (name, options.clone()));
     let db = &mut DB::open_cf_with_opts(&options, shell.path("db"), families).unwrap();

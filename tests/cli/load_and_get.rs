@@ -117,4 +117,57 @@ fn bench_shows_the_reads_that_each_filter_saves() {
     assert!(blocks[0] > 4900 && blocks[1..].iter().all(|&read| read < blocks[0] / 30), "{report}");
     let [ribbon, ours] = [2, 3].map(|row| rows[row]["filter_bytes"].as_f64().unwrap());
     assert!((0.9..1.15).contains(&(ribbon / ours)), "{report}");
+    assert!(rows.iter().all(|row| row["mixed_ns"].as_f64().unwrap() > 0.0), "{report}");
+}
+
+#[test]
+fn load_creates_no_database_over_existing_files() {
+    let shell = Shell::new();
+    shell.exits(0, "load db stored.txt");
+    for (file, _) in shell.contents("db") {
+        if file.ends_with("CURRENT") || file.extension().is_some_and(|it| it == "log") {
+            std::fs::remove_file(file).unwrap();
+        }
+    }
+    let before = shell.contents("db");
+    let refusal = text(&shell.exits(2, "load db absent.txt").stderr);
+    assert!(refusal.contains("will not create a database in db"), "{refusal}");
+    assert!(shell.contents("db") == before);
+
+    std::fs::create_dir_all(shell.path("empty/lost+found")).unwrap();
+    shell.exits(0, "load empty stored.txt");
+}
+
+#[test]
+fn load_leaves_the_tables_that_a_torn_manifest_does_not_list() {
+    let shell = Shell::new();
+    shell.exits(0, "load db stored.txt");
+    let is_manifest = |(file, _): &(std::path::PathBuf, _)| {
+        text(file.as_os_str().as_encoded_bytes()).contains("MANIFEST")
+    };
+    let (manifest, bytes) = shell.contents("db").into_iter().find(is_manifest).unwrap();
+    let table = bytes.windows(8).position(|window| window == b"key00000").unwrap();
+    std::fs::write(manifest, &bytes[..table]).unwrap();
+    let before = shell.contents("db");
+    assert!(text(&shell.exits(2, "load db absent.txt").stderr).contains("would delete the tables"));
+    assert!(shell.contents("db") == before);
+}
+
+/// The system's `ldb` has an older RocksDB.
+#[test]
+fn load_writes_to_a_database_of_an_older_rocksdb_only_when_told_to() {
+    let shell = Shell::new();
+    let ldb = |command: &str| {
+        let database = format!("--db={}", shell.path("db").display());
+        let output =
+            std::process::Command::new("ldb").arg(database).args(command.split(' ')).output();
+        text(&output.unwrap().stdout)
+    };
+    assert_eq!(ldb("put key value --create_if_missing"), "OK\n");
+    let before = shell.contents("db");
+    assert!(text(&shell.exits(2, "load db stored.txt").stderr).contains("--upgrade"));
+    assert!(shell.contents("db") == before);
+    assert_eq!(ldb("get key"), "value\n");
+    assert_eq!(shell.json("load db stored.txt --upgrade")["keys"], 5000);
+    assert_eq!(shell.json("get db key")["found"], 1);
 }

@@ -1,6 +1,7 @@
 //! The `skipstone` command, run as users run it.
 
 mod backfill;
+mod extra_blocks;
 mod failing_output;
 mod findings;
 mod foreign_tables;

@@ -14,7 +14,8 @@ fn options(changes: &str) -> Options {
     let mut options = Options::default();
     options.create_if_missing(true);
     let bloom = "block_based_table_factory={filter_policy=bloomfilter:10}";
-    skipstone::change_options(&mut options, &format!("{bloom};{changes}")).unwrap();
+    skipstone_adapter::binding::saved_options::change(&mut options, &format!("{bloom};{changes}"))
+        .unwrap();
     options
 }
 

@@ -39,7 +39,8 @@ fn backfill_builds_them_and_inspect_advise_and_probe_show_them() {
 #[test]
 fn verify_finds_a_damaged_one_and_one_that_lacks_keys() {
     let shell = Shell::new();
-    shell.run("load db stored.txt --filter auto:10+ranges:16");
+    shell.run("load db stored.txt");
+    shell.run("backfill db --filter auto:10+ranges:16");
     assert_eq!(shell.json("verify db --deep")["blocks_checked"], 2);
     let (file, empty) = (range_file(&shell), RangeFilterBuilder::new(&Config::default()));
     let (bytes, empty) = (fs::read(&file).unwrap(), empty.finish().unwrap());

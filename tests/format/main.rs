@@ -1,6 +1,7 @@
 //! The filters and their format, with no database.
 
 mod damage;
+mod extra_blocks;
 mod golden;
 mod probes;
 mod ranges;

@@ -1,6 +1,7 @@
 //! One suite for every layout and every kernel.
 
-use skipstone::{Filter, Kernel, KeyHash};
+use skipstone::{Filter, KeyHash};
+use skipstone_core::filter::kernel::Kernel;
 
 use crate::{LAYOUTS, builder, filter_of, key};
 

@@ -153,3 +153,22 @@ pub fn sidecar_parts(bytes: &[u8]) -> Option<(&[u8], &[u8], u64)> {
         && block[block.len().checked_sub(9)?..][..4] == record[36..40];
     intact.then_some((block, &record[..16], number(&record[24..32])))
 }
+
+/// A table's extra block of keys, and that of ranges. `None` means that neither may be used.
+pub fn extra_blocks<'a>(
+    table: &'a [u8],
+    property: &[u8],
+    entries: u64,
+) -> Option<[Option<&'a [u8]>; 2]> {
+    let intact = property.len() == 45
+        && u64::from(crc32(&property[..41])) == number(&property[41..])
+        && property[40] == 1
+        && number(&property[32..40]) == entries;
+    let block = |fields: &[u8]| {
+        let (offset, len) = (number(&fields[..8]) as usize, number(&fields[8..12]) as usize);
+        let (block, trailer) = table.get(offset..)?.split_at_checked(len)?;
+        let named = block[len.checked_sub(9)?..][..4] == fields[12..];
+        (named && trailer.first() == Some(&0)).then_some(block)
+    };
+    intact.then(|| [block(&property[..16]), block(&property[16..32])])
+}

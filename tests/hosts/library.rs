@@ -45,7 +45,7 @@ fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
         ),
         &program,
     );
-    for case in ["c++", "c", "errors", "memory", "encrypted", "copied", "early"] {
+    for case in ["c++", "c", "errors", "memory", "encrypted", "copied", "casts", "early"] {
         run(Command::new(&program).arg(case).arg(folder.path().join(case)));
     }
 }
@@ -59,9 +59,20 @@ fn only_our_names_are_exported() {
         )
     };
     for names in [exported("-D", "lib/libskipstone.so"), exported("-g", "lib/libskipstone.a")] {
-        assert_eq!(names.len(), 18, "{names:#?}");
+        assert_eq!(names.len(), 22, "{names:#?}");
         assert!(names.iter().all(|name| name.starts_with("skipstone")), "{names:#?}");
     }
-    let opens = exported("-D", "lib/libskipstone_preload.so");
-    assert!(opens.len() > 4 && opens.iter().all(|name| name.contains("DB::Open")), "{opens:#?}");
+    let (opens, others): (Vec<_>, Vec<_>) = exported("-D", "lib/libskipstone_preload.so")
+        .into_iter()
+        .partition(|name| name.contains("DB::Open"));
+    assert!(opens.len() > 4, "{opens:#?}");
+    assert!(matches!(&others[..], [it] if it.starts_with("rocksdb::DestroyDB(")), "{others:#?}");
+}
+
+#[test]
+fn the_library_loads_beside_a_rocksdb_that_has_no_rtti() {
+    let needed = shell(r#"nm -D --undefined-only "$1""#, &installed("lib/libskipstone.so"));
+    let rtti = Vec::from_iter(needed.lines().filter(|line| line.contains(" _ZTIN7rocksdb")));
+    let is_weak = |line: &&str| line.trim_start().starts_with(['w', 'v']);
+    assert!(!rtti.is_empty() && rtti.iter().all(is_weak), "add these to rtti.cc: {rtti:#?}");
 }

@@ -1,6 +1,7 @@
 // usage: linked CASE FOLDER
 #include <rocksdb/convenience.h>
 #include <rocksdb/env_encryption.h>
+#include <rocksdb/memtablerep.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/db_ttl.h>
@@ -184,6 +185,26 @@ static void OptionsThatWereOurs() {
   CHECK(rows->Valid() && rows->key() == "zz");
 }
 
+// Every object of Skipstone's that a program can reach.
+static void DynamicCasts() {
+  struct Own : EventListener {};
+  Options options = Creating();
+  options.listeners.push_back(std::make_shared<Own>());
+  options.prefix_extractor.reset(NewFixedPrefixTransform(2));
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:10", options, path, &db));
+  const Options used = db->GetOptions();
+  int own = 0;
+  for (const auto& listener : used.listeners) own += dynamic_cast<Own*>(listener.get()) != nullptr;
+  CHECK(own == 1 && dynamic_cast<SkipListFactory*>(used.memtable_factory.get()));
+  CHECK(dynamic_cast<const TableFactory*>(static_cast<Customizable*>(used.table_factory.get())));
+  ReadOptions within_prefix;
+  within_prefix.prefix_same_as_start = true;
+  const std::unique_ptr<Iterator> rows(db->NewIterator(within_prefix));
+  CHECK(dynamic_cast<Iterator*>(static_cast<IteratorBase*>(rows.get())));
+  CHECK(!dynamic_cast<TransactionDB*>(db.get()));
+}
+
 // With the static library, this runs before any constructor of Skipstone's would.
 [[gnu::constructor(101)]] static void OpenBeforeMain(int, char** arguments) {
   if (std::strcmp(arguments[1], "early") != 0) return;
@@ -235,6 +256,6 @@ int main(int, char** arguments) {
   path = arguments[2];
   const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
       {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted},
-      {"copied", OptionsThatWereOurs}, {"early", [] {}}};
+      {"copied", OptionsThatWereOurs}, {"casts", DynamicCasts}, {"early", [] {}}};
   cases.at(arguments[1])();
 }

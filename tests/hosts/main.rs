@@ -2,10 +2,12 @@
 
 mod library;
 mod preload;
+mod storage;
 mod stress;
 #[path = "../rocks/trial.rs"]
 #[expect(dead_code, reason = "no test here runs itself again")]
 mod trial;
+mod twin;
 
 use std::fs;
 use std::path::{Path, PathBuf};

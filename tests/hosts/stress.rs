@@ -1,10 +1,11 @@
 //! RocksDB's own `db_stress`, unmodified and preloaded. It checks every read against its expected state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use skipstone::{Backfill, Config, FilterBuilder};
@@ -88,15 +89,28 @@ fn db_stress(setting: &str, flags: &Flags, folder: &Path, more: &str) -> Command
     command
 }
 
-fn kill(mut command: Command, folder: &Path, after: Duration) {
+fn table_names(folder: &Path) -> impl Iterator<Item = OsString> {
+    let entries = fs::read_dir(folder.join("db")).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name()).filter(|name| name.as_encoded_bytes().ends_with(b".sst"))
+}
+
+/// Kills it once it has begun to write `tables` tables, so that it is at work however slow the machine is.
+/// The deadline only turns a hang into a failure.
+fn kill(mut command: Command, folder: &Path, tables: usize) {
+    let mut seen = BTreeSet::from_iter(table_names(folder));
+    let (enough, deadline) = (seen.len() + tables, Instant::now() + Duration::from_secs(300));
     let file = File::create(folder.join("log")).unwrap();
     let mut child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-    std::thread::sleep(after);
+    while seen.len() < enough && child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+        seen.extend(table_names(folder));
+    }
     let ended = child.try_wait().unwrap();
     child.kill().unwrap();
     child.wait().unwrap();
     let printed = String::from_utf8_lossy(&fs::read(folder.join("log")).unwrap()).into_owned();
     assert!(ended.is_none() && !printed.contains("Verification failed"), "{printed}\n{command:?}");
+    assert!(seen.len() >= enough, "it stopped writing tables: {printed}\n{command:?}");
 }
 
 #[test]
@@ -116,7 +130,7 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
         for _ in 0..if flags["clear_column_family_one_in"] == "0" { trial::length(1, 3) } else { 0 }
         {
             let endless = command(&mut rng, "--reopen=0 --ops_per_thread=1000000000");
-            kill(endless, folder.path(), Duration::from_millis(rng.u64(500..2000)));
+            kill(endless, folder.path(), rng.usize(3..15));
         }
         run(&mut command(
             &mut rng,

@@ -79,7 +79,8 @@ fn ldb(folder: &Path, arguments: &[&str]) -> String {
 
 #[test]
 fn debians_ldb_finds_every_key_and_compacts_into_filtered_tables() {
-    let (folder, options) = (folder(), options_with(|table| table.set_format_version(5)));
+    let chosen = "block_based_table_factory={format_version=5;filter_policy=bloomfilter:10}";
+    let (folder, options) = (folder(), changed(options(), chosen));
     let db = Db::open(&options, &folder, &bloom()).unwrap();
     flush_keys(&db, (0..2000).step_by(2));
     flush_keys(&db, (1..2000).step_by(2));

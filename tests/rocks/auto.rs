@@ -96,7 +96,8 @@ fn flushes_that_pile_up_are_not_left_with_the_floor() {
     let stats = db.stats();
     let bits = |table: &TableStats| table.counts.filter_bytes as f64 * 8.0 / f64::from(FLUSH);
     let flushed = Vec::from_iter(stats.column_families[0].levels[0].tables.iter().map(bits));
-    assert!(flushed.len() == 7 && flushed.iter().all(|&bits| bits > 11.0), "{flushed:?}");
+    // The floor is 9.75. The seventh gets 12, give or take 0.1 from run to run.
+    assert!(flushed.len() == 7 && flushed.iter().all(|&bits| bits > 11.9), "{flushed:?}");
 }
 
 #[test]

@@ -20,7 +20,9 @@ type Call = unsafe extern "C" fn(*mut c_void, *const c_char) -> bool;
 
 /// Builds a shared library from one file of this tree. It uses the RocksDB that this process has loaded.
 fn compile(source: &str, flags: &[&str], library: &Path) {
-    let (root, rocksdb) = (env!("CARGO_MANIFEST_DIR"), env!("SKIPSTONE_ROCKSDB_TREE"));
+    let loaded = std::fs::read_to_string("/proc/self/maps").unwrap();
+    assert!(loaded.contains("librocksdb.so"), "RocksDB is linked statically");
+    let (root, rocksdb) = (env!("CARGO_MANIFEST_DIR"), env!("SKIPSTONE_BUILT_ROCKSDB_SOURCE"));
     let mut compile = Command::new("c++");
     compile.args("-std=c++20 -shared -fPIC -fno-rtti -DNDEBUG -Wall -Wextra -Werror".split(' '));
     compile.args(["-isystem", rocksdb, "-isystem", &format!("{rocksdb}/include")]).args(flags);
@@ -35,24 +37,21 @@ fn function(library: &Path, name: &str) -> Call {
     unsafe { dlsym(dlopen(library.as_ptr(), 1), name.as_ptr()).unwrap() }
 }
 
-fn is_shared() -> bool {
-    let shared = std::fs::read_to_string("/proc/self/maps").unwrap().contains("librocksdb.so");
-    if !shared {
-        eprintln!("left out: RocksDB is linked statically");
-    }
-    shared
-}
-
 /// With assertions, RocksDB's classes have more members.
 #[test]
+#[cfg_attr(not(rocksdb_shared), ignore = "it needs RocksDB as a shared library")]
 fn the_layout_check_refuses_a_library_of_the_same_version_and_other_flags() {
-    if !is_shared() {
-        return;
-    }
     let scratch = folder();
     for (flag, refused) in [("-DAS_BUILT", false), ("-UNDEBUG", true)] {
         let library = scratch.path().join(format!("layout{flag}.so"));
-        let flags = [flag, "-fvisibility-inlines-hidden", "-I", env!("OUT_DIR")];
+        let flags = [
+            flag,
+            "-fvisibility-inlines-hidden",
+            "-I",
+            env!("SKIPSTONE_BUILT_GENERATED"),
+            "-I",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/crates/adapter"),
+        ];
         compile("tests/rocks/cpp_layout.cc", &flags, &library);
         // SAFETY: it reads neither argument.
         assert_eq!(unsafe { function(&library, "refused")(null_mut(), null()) }, refused, "{flag}");
@@ -60,10 +59,8 @@ fn the_layout_check_refuses_a_library_of_the_same_version_and_other_flags() {
 }
 
 #[test]
+#[cfg_attr(not(rocksdb_shared), ignore = "it needs RocksDB as a shared library")]
 fn reads_and_column_families_from_cpp_are_gated() {
-    if !is_shared() {
-        return;
-    }
     let (folder, scratch) = (folder(), folder());
     let library = scratch.path().join("calls.so");
     compile("tests/rocks/cpp_calls.cc", &[], &library);

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, DB, DBCompressionType, Options, SliceTransform,
-    SstFileWriter,
+    BlockBasedIndexType, BlockBasedOptions, DB, DBCompressionType, IteratorMode, Options,
+    ReadOptions, SliceTransform, SstFileWriter,
 };
 use skipstone::{Config, Db, GateStats};
+use skipstone_core::format::extra_blocks::{ExtraBlocks, PROPERTY_LEN};
 use tempfile::TempDir;
 
 /// Stored keys are even and absent ones odd, so that key ranges alone rule nothing out.
@@ -50,12 +51,12 @@ pub fn options() -> Options {
 }
 
 pub fn changed(mut options: Options, changes: &str) -> Options {
-    skipstone::change_options(&mut options, changes).unwrap();
+    skipstone_adapter::binding::saved_options::change(&mut options, changes).unwrap();
     options
 }
 
 pub fn newest_format() -> i32 {
-    if env!("SKIPSTONE_ROCKSDB_VERSION") == "11.12.0" { 8 } else { 7 }
+    if env!("SKIPSTONE_BUILT_ROCKSDB_VERSION") == "11.12.0" { 8 } else { 7 }
 }
 
 pub fn partitioned(table: &mut BlockBasedOptions) {
@@ -184,11 +185,7 @@ pub fn our_threads() -> usize {
 
 /// Flips a bit in the filter of a database's first table.
 pub fn damage_first_filter(database: &Path) {
-    let table = &table_files(database)[0];
-    let mut bytes = fs::read(table).unwrap();
-    let block = bloom_block(&bytes);
-    bytes[block.start] ^= 1;
-    fs::write(table, bytes).unwrap();
+    change_file(&table_files(database)[0], |table| table[bloom_block(table).start] ^= 1);
 }
 
 pub fn sidecar_files(database: &Path) -> Vec<PathBuf> {
@@ -196,4 +193,33 @@ pub fn sidecar_files(database: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files
+}
+
+/// FIFO compaction, which deletes the oldest tables once all of them pass `size_limit`.
+pub fn fifo(options: Options, size_limit: u64) -> Options {
+    let limit = format!("compaction_options_fifo={{max_table_files_size={size_limit}}}");
+    changed(options, &format!("compaction_style=kCompactionStyleFIFO;{limit}"))
+}
+
+/// Takes in the one key, and those that start with it.
+pub fn around(key: &str) -> ReadOptions {
+    let mut how = ReadOptions::default();
+    how.set_iterate_range(rocksdb::PrefixRange(key));
+    how
+}
+
+pub fn scanning_forward(db: &DB) -> impl Fn(&str) -> bool {
+    |key| db.iterator_opt(IteratorMode::Start, around(key)).next().is_some()
+}
+
+/// Where the value of the property that lists a table's extra blocks lies in its bytes.
+pub fn extra_blocks_property(table: &[u8]) -> Option<Range<usize>> {
+    let start = table.windows(PROPERTY_LEN).rposition(|it| ExtraBlocks::decode(it).is_ok())?;
+    Some(start..start + PROPERTY_LEN)
+}
+
+pub fn change_file(path: &Path, change: impl FnOnce(&mut [u8])) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
 }

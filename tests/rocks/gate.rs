@@ -229,7 +229,7 @@ fn ingested_keys_are_found_with_a_filter_or_without() {
 }
 
 #[test]
-fn a_table_factory_replaced_while_open_loses_no_key() {
+fn a_filter_policy_that_is_set_while_open_leaves_skipstone_in_place() {
     let folder = folder();
     let db = half_flushed(&folder);
     db.set_options(&[("block_based_table_factory", "{filter_policy=ribbonfilter:10}")]).unwrap();
@@ -237,7 +237,10 @@ fn a_table_factory_replaced_while_open_loses_no_key() {
     check_keys(1000, gated(&db));
     flush_keys(&db, 1000..2000);
     assert_gated(&db, 2000, gated(&db));
-    assert!(db.stats().warnings[0].contains("without Skipstone"));
+    let is_ours = |table: &skipstone::TableStats| {
+        matches!(table.kind, Some(skipstone::FilterKind::Skipstone(_)))
+    };
+    assert!(db.stats().tables().all(is_ours) && db.stats().warnings.is_empty(), "{}", db.stats());
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn rocksdbs_own_counters_include_what_the_gate_answered() {
     drop(db);
     let counted = || {
         let mut options = uncompacted(options());
-        skipstone::change_options(
+        skipstone_adapter::binding::saved_options::change(
             &mut options,
             "block_based_table_factory={filter_policy=bloomfilter:10}",
         )
@@ -168,7 +168,8 @@ fn a_filter_that_was_left_out_on_purpose_raises_no_alert() {
         drop(db);
         let db = Db::open(&options, &folder, reader).unwrap();
         let stats = db.stats();
-        assert_eq!((stats.total.unusable_tables, &stats.warnings), (1, &Vec::new()));
+        assert_eq!((stats.total.unusable_tables, stats.warnings.len() as u64), (1, alerts));
+        assert!(stats.warnings.iter().all(|warning| warning.contains("skipstone backfill")));
         assert_eq!(stats.total.unfiltered_by_choice, 1 - alerts);
         assert_eq!(db.property_int_value("skipstone.unusable-tables"), Ok(Some(alerts)));
         let series =

@@ -189,7 +189,8 @@ fn nor_is_the_filter_of_a_memtable_that_was_made_with_another_extractor() {
 
 #[test]
 fn a_prefix_that_longer_keys_need_not_share_may_exist() {
-    let mut capped = changed(options(), "prefix_extractor=capped:11");
+    let with_policy = options_with(|table| table.set_bloom_filter(10.0, false));
+    let mut capped = changed(with_policy, "prefix_extractor=capped:11");
     let (db, _folder) = rows(capped.clone());
     assert!(db.prefix_may_exist("key0") && !db.prefix_may_exist(absent(3) + "/and more"));
     assert_eq!(in_range(&db, "key0", IteratorMode::Start), 3 * ROWS as usize);

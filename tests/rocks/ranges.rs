@@ -14,13 +14,6 @@ fn ranged() -> Config {
     config("auto:10+ranges:16")
 }
 
-/// Takes in the one key, and those that start with it.
-fn around(key: &str) -> ReadOptions {
-    let mut how = ReadOptions::default();
-    how.set_iterate_range(rocksdb::PrefixRange(key));
-    how
-}
-
 /// Whether a scan finds the key, which must be so from either end.
 fn scanning(db: &DB) -> impl Fn(&str) -> bool {
     |key| {
@@ -41,10 +34,6 @@ fn scanning(db: &DB) -> impl Fn(&str) -> bool {
     }
 }
 
-fn scanning_forward(db: &DB) -> impl Fn(&str) -> bool {
-    |key| db.iterator_opt(rocksdb::IteratorMode::Start, around(key)).next().is_some()
-}
-
 /// Three tables that overlap, and as many keys again in the memtable.
 fn fill(db: &DB) {
     (0..3).for_each(|table| flush_keys(db, (table..KEYS).step_by(4)));
@@ -55,6 +44,12 @@ fn open_filled(folder: impl AsRef<Path>, config: &Config) -> Db {
     let db = Db::open(&uncompacted(options()), folder, config).unwrap();
     fill(&db);
     db
+}
+
+/// The same tables, with their range filters in sidecars.
+fn fill_and_backfill(folder: &Path) {
+    drop(open_filled(folder, &Config::default()));
+    assert_eq!(Backfill::new(&ranged()).run(folder).unwrap().built.len(), 3);
 }
 
 fn range_files(folder: &Path) -> Vec<std::path::PathBuf> {
@@ -138,7 +133,20 @@ fn an_iterator_keeps_the_instant_at_which_it_was_made() {
         assert_eq!(rows.valid(), has);
     }
     drop(unused);
-    eventually(|| table_files(folder.path()).len() == 1 && range_files(folder.path()).len() == 1);
+    eventually(|| table_files(folder.path()).len() == 1);
+    assert!(db.stats().tables().all(|table| table.counts.range_filter_bytes > 0));
+}
+
+#[test]
+fn an_unused_iterator_lets_its_tables_and_their_sidecars_go() {
+    let folder = folder();
+    fill_and_backfill(folder.path());
+    let db = Db::open(&uncompacted(options()), &folder, &ranged()).unwrap();
+    let unused = db.raw_iterator_opt(around("a"));
+    db.compact_range::<&str, &str>(None, None);
+    drop(unused);
+    eventually(|| table_files(folder.path()).len() == 1 && range_files(folder.path()).is_empty());
+    assert_filtered(KEYS, scanning(&db));
 }
 
 #[test]
@@ -189,7 +197,7 @@ fn a_tombstone_counts_as_a_key() {
 #[test]
 fn a_damaged_or_lost_range_filter_says_maybe_and_backfill_mends_it() {
     let folder = folder();
-    drop(open_filled(&folder, &ranged()));
+    fill_and_backfill(folder.path());
     let files = range_files(folder.path());
     let mut bytes = fs::read(&files[0]).unwrap();
     bytes[40] ^= 1;

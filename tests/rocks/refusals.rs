@@ -28,12 +28,12 @@ fn a_comparator_set_after_install_loses_no_key() {
     let (folder, mut options) = (folder(), options());
     let filters = install(&mut options, &bloom()).unwrap();
     make_case_blind(&mut options);
-    assert!(DB::open(&options, &folder).unwrap_err().to_string().contains("case-blind"));
+    flush_keys(&DB::open(&options, &folder).unwrap(), 0..50);
 
     let mut stock = options_with(|table| table.set_bloom_filter(10.0, false));
     make_case_blind(&mut stock);
-    flush_keys(&DB::open(&stock, &folder).unwrap(), 0..100);
-    let db = DB::open_for_read_only(&options, &folder, false).unwrap();
+    flush_keys(&DB::open(&stock, &folder).unwrap(), 50..100);
+    let db = DB::open(&options, &folder).unwrap();
     check_keys(100, |key| db.get(key.to_uppercase()).unwrap().is_some());
     assert_eq!(filters.stats().tables().next().unwrap().unusable, Some(Unusable::Comparator));
 }

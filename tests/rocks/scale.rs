@@ -6,7 +6,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 use rocksdb::{DB, IngestExternalFileOptions, Options};
-use skipstone::{Backfill, Db, MemoryLimit, install};
+use skipstone::{Backfill, Config, Db, MemoryLimit, install};
 
 use crate::fixture::*;
 use crate::trial;
@@ -16,6 +16,11 @@ fn many_tables() -> Options {
     options.set_max_open_files(40);
     options.set_table_cache_num_shard_bits(0);
     options
+}
+
+/// With a memory limit, every filter is loaded whether or not lookups reach its table.
+fn all_filters(setting: &str) -> Config {
+    config(setting).memory_limit(&MemoryLimit::new(1 << 30))
 }
 
 /// Ingests one table for each list of keys.
@@ -45,11 +50,11 @@ fn is_stored(key: &str) -> bool {
 }
 
 fn all_loaded(db: &Db) -> bool {
-    db.stats().tables().all(|table| table.kind.is_some()) && {
-        let before = gate_stats(db).stood_aside.total();
-        db.keys_may_exist(&Vec::from_iter((0..10_000).map(absent)));
-        gate_stats(db).stood_aside.total() == before
-    }
+    // Asking is what brings in the filters of cold tables.
+    let before = gate_stats(db).stood_aside.total();
+    db.keys_may_exist(&Vec::from_iter((0..12_000).map(absent)));
+    gate_stats(db).stood_aside.total() == before
+        && db.stats().tables().all(|table| table.kind.is_some())
 }
 
 #[test]
@@ -104,7 +109,7 @@ fn nobody_waits_while_a_large_databases_filters_load_behind_its_open() {
     let sidecar = &sidecar_files(folder.path())[0];
     let resume = stall(sidecar);
 
-    let db = Db::open(&many_tables(), &folder, &bloom()).unwrap();
+    let db = Db::open(&many_tables(), &folder, &all_filters("bloom:10")).unwrap();
     eventually(|| db.stats().tables().filter(|table| table.kind.is_some()).count() >= 200);
     flush_keys(&db, 4000..4100);
     db.compact_range(Some(stored(4000)), None::<&str>);

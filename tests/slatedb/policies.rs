@@ -77,7 +77,8 @@ async fn range_filters_skip_tables_in_scans_of_any_range_or_prefix() {
         }
         db.close().await.unwrap();
     }
-    assert!(filters.stats().total.range_seeks_skipped > 850, "{}", filters.stats());
+    // Of the 1,000 empty scans, the filter passes the 100 that run from a key ending in 9 to the next.
+    assert!(filters.stats().total.range_seeks_skipped >= 900, "{}", filters.stats());
 }
 
 #[tokio::test]

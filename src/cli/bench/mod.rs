@@ -12,8 +12,9 @@ use serde_json::json;
 use self::race::{Row, Workload};
 use super::key_file;
 use super::output::{Output, complain};
-use crate::text::{count, shown, size};
-use crate::{Config, Kernel, KeyHash};
+use crate::{Config, KeyHash};
+use skipstone_core::filter::kernel::Kernel;
+use skipstone_inspect::text::{count, shown, size};
 
 const DEFAULT_COUNT: usize = 1_000_000;
 const MOST_KEYS: u64 = 100_000_000;
@@ -22,7 +23,7 @@ const MOST_KEYS: u64 = 100_000_000;
 ///
 /// The four databases go in a temporary folder (set TMPDIR to choose the disk), with values of 100
 /// bytes. The keys are held in memory. Ribbon is RocksDB at its best, with a Bloom filter in its
-/// memtable too.
+/// memtable too. The column "half absent" times present and absent keys in equal numbers, shuffled.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skipstone bench /usr/share/dict/words
@@ -53,8 +54,12 @@ impl Bench {
             .prefix("skipstone-bench-")
             .tempdir()
             .context("cannot make a folder for the databases")?;
-        let rows = race::run(&workload, self.filter.of(DEFAULT_COLUMN_FAMILY_NAME), folder.path())
-            .with_context(|| format!("cannot run the race in {}", shown(folder.path())))?;
+        let rows = race::run(
+            &workload,
+            &Config(self.filter.of(DEFAULT_COLUMN_FAMILY_NAME).clone()),
+            folder.path(),
+        )
+        .with_context(|| format!("cannot run the race in {}", shown(folder.path())))?;
         let (keys, lookups, kernel) =
             (workload.keys() as u64, workload.lookups() as u64, Kernel::fastest());
         if out.json {
@@ -74,6 +79,7 @@ impl Bench {
                 format!("{:.0} ns", row.absent_ns),
                 format!("{:.0} ns", row.absent_batch_ns),
                 format!("{:.0} ns", row.present_ns),
+                format!("{:.0} ns", row.mixed_ns),
                 format!("{:.0} ns", row.empty_scan_ns),
             ]
         };
@@ -86,6 +92,7 @@ impl Bench {
                 ">absent key",
                 ">in batches",
                 ">present key",
+                ">half absent",
                 ">empty scan",
             ],
             rows.iter().map(cells),
@@ -102,6 +109,10 @@ impl Bench {
             "It answered them {:.1} times as fast as RocksDB's tuned Ribbon, and {:.1} times in batches.",
             tuned.absent_ns / ours.absent_ns,
             tuned.absent_batch_ns / ours.absent_batch_ns
+        ))?;
+        out.line(format_args!(
+            "With half of the keys present, it was {:.2} times as fast.",
+            tuned.mixed_ns / ours.mixed_ns
         ))?;
         if self.filter.of(DEFAULT_COLUMN_FAMILY_NAME).range_bits.is_none() {
             return out

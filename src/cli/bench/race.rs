@@ -20,6 +20,9 @@ const MOST_SCANS: usize = 2000;
 const ROUNDS: usize = 5;
 const BATCH: usize = 32;
 
+/// The passes over absent keys in a round: single, in batches, and mixed with present keys.
+const PASSES: usize = 3;
+
 /// With compaction after every fourth, this many flushes leave several sorted runs.
 const FLUSHES: usize = 26;
 
@@ -44,7 +47,7 @@ impl Workload {
             absent
         };
         let pass = |pass: u8| Self::sample(&present).map(|key| neighbour(key, pass)).collect();
-        let absent = (b'a'..).take(2 * ROUNDS).map(pass).collect();
+        let absent = (b'a'..).take(PASSES * ROUNDS).map(pass).collect();
         Self { present, absent }
     }
 
@@ -58,6 +61,18 @@ impl Workload {
 
     pub(super) fn lookups(&self) -> usize {
         self.absent[0].len()
+    }
+
+    /// As many present keys as absent ones, in an order that a branch predictor cannot learn.
+    fn mixed(&self, round: usize) -> Vec<&Vec<u8>> {
+        let absent = &self.absent[round * PASSES + 2];
+        let half = absent.len().div_ceil(4);
+        // The offset gives each round other present keys.
+        let present =
+            self.present.iter().cycle().skip(round + 1).step_by(self.keys() / half).take(half);
+        let mut keys = Vec::from_iter(present.chain(&absent[..half]));
+        keys.sort_by_cached_key(|key| KeyHash::of(key).0.swap_bytes());
+        keys
     }
 
     /// For each round, prefixes that no key has: stored keys, with other endings from the second half on.
@@ -90,6 +105,7 @@ pub(super) struct Row {
     pub(super) absent_ns: f64,
     pub(super) absent_batch_ns: f64,
     pub(super) present_ns: f64,
+    pub(super) mixed_ns: f64,
     pub(super) empty_scan_ns: f64,
 }
 
@@ -200,12 +216,11 @@ impl Store {
         Ok(start.elapsed().as_nanos() as f64 / prefixes.len() as f64)
     }
 
-    /// Nanoseconds a key. Fails unless all keys are found, or none, as `present` says.
-    fn time(&self, keys: &[&Vec<u8>], present: bool, batched: bool) -> Result<f64> {
+    /// Nanoseconds a key. Fails unless `expected` of the keys are found.
+    fn time(&self, keys: &[&Vec<u8>], expected: usize, batched: bool) -> Result<f64> {
         let start = Instant::now();
         let found = self.count_found(keys, batched)?;
         let elapsed = start.elapsed();
-        let expected = if present { keys.len() } else { 0 };
         ensure!(found == expected, "found {found} keys where there should be {expected}");
         Ok(elapsed.as_nanos() as f64 / keys.len() as f64)
     }
@@ -236,7 +251,7 @@ pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result
         counting.enable_statistics();
         let store = contender.open(&counting, &path, config)?;
         let before = database::data_blocks_read(&counting);
-        store.time(&absent[0], false, false)?;
+        store.time(&absent[0], 0, false)?;
         row.data_blocks_read = database::data_blocks_read(&counting) - before;
         drop(store);
         let store = contender.open(&options(), &path, config)?;
@@ -246,19 +261,21 @@ pub(super) fn run(workload: &Workload, config: &Config, folder: &Path) -> Result
     }
 
     let bar = progress::bar("timing lookups", Some((ROUNDS * stores.len()) as u64));
-    let mut times: [[Vec<f64>; 4]; 4] = Default::default();
+    let mut times: [[Vec<f64>; 5]; 4] = Default::default();
     let empty_scans = workload.empty_scans();
-    for (round, absent) in absent.chunks(2).enumerate() {
-        for (store, [single, batched, found, scans]) in stores.iter().zip(&mut times) {
-            single.push(store.time(&absent[0], false, false)?);
-            batched.push(store.time(&absent[1], false, true)?);
-            found.push(store.time(&present, true, false)?);
+    for (round, absent) in absent.chunks(PASSES).enumerate() {
+        let half_absent = workload.mixed(round);
+        for (store, [single, batched, found, mixed, scans]) in stores.iter().zip(&mut times) {
+            single.push(store.time(&absent[0], 0, false)?);
+            batched.push(store.time(&absent[1], 0, true)?);
+            found.push(store.time(&present, present.len(), false)?);
+            mixed.push(store.time(&half_absent, half_absent.len() / 2, false)?);
             scans.push(store.time_scans(&empty_scans[round])?);
             bar.inc(1);
         }
     }
     for (row, times) in rows.iter_mut().zip(times) {
-        [row.absent_ns, row.absent_batch_ns, row.present_ns, row.empty_scan_ns] =
+        [row.absent_ns, row.absent_batch_ns, row.present_ns, row.mixed_ns, row.empty_scan_ns] =
             times.map(|mut rounds| {
                 rounds.sort_by(f64::total_cmp);
                 rounds[ROUNDS / 2]

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use rocksdb::{BlockBasedOptions, Options, SstFileWriter};
 
-use crate::rocks::sst::file::OpenTableFile;
+use skipstone_adapter::table::local_source;
 
 /// Ribbon is set by the size of a Bloom filter with the same rate, and its own size depends on the
 /// table's. So this writes tables of `keys` keys in `folder`, until their filter has `bits_per_key`.
@@ -21,7 +21,8 @@ pub(super) fn ribbon_setting(bits_per_key: f64, keys: usize, folder: &Path) -> R
         writer.open(&path)?;
         (0..keys).try_for_each(|key| writer.put(key.to_be_bytes(), ""))?;
         writer.finish()?;
-        if OpenTableFile::at(&path)?.facts().filter_bytes as f64 * 8.0 < bits_per_key * keys as f64
+        if local_source().open(&path)?.properties().filter_bytes as f64 * 8.0
+            < bits_per_key * keys as f64
         {
             low = setting;
         } else {

@@ -1,0 +1,1 @@
+../../../../crates/adapter/build.rs

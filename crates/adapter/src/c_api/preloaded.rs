@@ -1,0 +1,82 @@
+//! A preloaded program has one setting, and its operator sees only standard error and a file.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write as _};
+use std::io::Write as _;
+use std::sync::{Mutex, Once, OnceLock};
+
+use tracing::field::Field;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata, Subscriber};
+
+use skipstone_core::Error;
+use skipstone_core::settings::Settings;
+use skipstone_engine::installation::Installation;
+use skipstone_engine::sync::{catch_panic, lock};
+use skipstone_engine::workers::metrics_file;
+use skipstone_engine::workers::threads::atexit;
+
+/// After so many different lines, the rest are only in the statistics.
+const MOST_LINES: usize = 1000;
+
+pub(super) fn start() {
+    extern "C" fn at_exit() {
+        catch_panic((), || metrics_file::refresh(true));
+    }
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        // The library has a `tracing` to itself, which a Rust host cannot see.
+        _ = tracing::subscriber::set_global_default(EachLineOnce::default());
+        atexit(at_exit);
+    });
+}
+
+/// It is kept, so that all databases share a memory limit.
+pub(super) fn settings(setting: &str) -> Result<Settings, Error> {
+    static KEPT: OnceLock<(String, Settings)> = OnceLock::new();
+    let parsed: Settings = setting.parse()?;
+    let (first, kept) = KEPT.get_or_init(|| (setting.to_owned(), parsed.clone()));
+    Ok(if first == setting { kept.clone() } else { parsed })
+}
+
+pub(super) fn opened(installation: &Installation) {
+    // An empty name is an error here, and means no file.
+    if let Some(Ok(file)) = std::env::var_os("SKIPSTONE_METRICS").map(std::path::absolute) {
+        let path = installation.catalog().database.get().map(|path| path.to_string_lossy());
+        metrics_file::add(file, &path.unwrap_or_default(), &installation.db_state);
+    }
+}
+
+#[derive(Default)]
+struct EachLineOnce(Mutex<BTreeSet<String>>);
+
+impl Subscriber for EachLineOnce {
+    fn event(&self, event: &Event<'_>) {
+        let mut line = "skipstone:".to_owned();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            _ = match field.name() {
+                "message" => write!(line, " {value:?}"),
+                name => write!(line, ", {name}: {value:?}"),
+            };
+        });
+        line.push('\n');
+        let mut said = lock(&self.0);
+        if said.len() < MOST_LINES && said.insert(line.clone()) {
+            drop(said);
+            _ = std::io::stderr().write_all(line.as_bytes());
+        }
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event()
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}

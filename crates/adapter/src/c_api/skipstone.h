@@ -1,0 +1,1 @@
+../../../../c/plugin/skipstone.h

@@ -1,0 +1,124 @@
+// Sets the interceptor up, and follows the calls that change a database's column families or versions, or
+// close it.
+#include "src/db/interceptor.h"
+
+#include "src/versions/differences.h"
+
+namespace skipstone {
+namespace {
+
+using Descriptors = std::vector<ColumnFamilyDescriptor>;
+using Handles = std::vector<ColumnFamilyHandle*>;
+using Names = std::vector<std::string>;
+
+// The public forms of these three call them.
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+                     const std::string&, ColumnFamilyHandle**)>
+    kCreateOne(&DBImpl::CreateColumnFamily);
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFamilyOptions&,
+                     const Names&, Handles*)>
+    kCreateAlike(&DBImpl::CreateColumnFamilies);
+constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
+    kCreateEach(&DBImpl::CreateColumnFamilies);
+
+// RocksDB sends no event for the first two, nor for an ingest that fails, though that makes a new
+// version too. It may return from a flush before it has sent one.
+constexpr Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
+constexpr Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
+constexpr Virtual<Status(const std::vector<IngestExternalFileArg>&)> kIngest(
+    &DBImpl::IngestExternalFiles);
+constexpr Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
+constexpr Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
+
+struct Protected : DBImpl {
+  static constexpr auto kCloseImpl = &Protected::CloseImpl;
+};
+
+// Close calls the first, once it is sure to go through. No pointer can name a destructor, but DB
+// declares its own just before this function.
+constexpr Virtual<Status()> kClose(Protected::kCloseImpl);
+constexpr Virtual<void()> kDelete(+[] {
+  using Create = Status (DB::*)(const ColumnFamilyOptions&, const std::string&, ColumnFamilyHandle**);
+  return SlotOf<Create>(&DB::CreateColumnFamily) - 1;
+});
+
+template <const auto& kCall>
+auto AfterClosingSkipstone(DBImpl* db) {
+  skipstone_database_closing(InstallationOf(db));
+  return kCall.Original(db);
+}
+
+Status CreateOne(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                 const ColumnFamilyOptions& options, const std::string& name,
+                 ColumnFamilyHandle** handle) {
+  ColumnFamilyOptions prepared = options;
+  skipstone_family_prepare(InstallationOf(db), &DbInterceptor::Of(db), BytesOf(name), &prepared);
+  const Status status = kCreateOne.Original(db, reading, writing, prepared, name, handle);
+  // A column family can have been made even if its OPTIONS file then could not be written.
+  if (*handle) skipstone_family_created(InstallationOf(db), *handle);
+  return status;
+}
+
+Status CreateEach(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                  const Descriptors& families, Handles* handles) {
+  Descriptors prepared = families;
+  for (ColumnFamilyDescriptor& family : prepared) {
+    skipstone_family_prepare(InstallationOf(db), &DbInterceptor::Of(db), BytesOf(family.name),
+                             &family.options);
+  }
+  const Status status = kCreateEach.Original(db, reading, writing, prepared, handles);
+  for (ColumnFamilyHandle* handle : *handles) skipstone_family_created(InstallationOf(db), handle);
+  return status;
+}
+
+Status CreateAlike(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
+                   const ColumnFamilyOptions& options, const Names& names, Handles* handles) {
+  Descriptors families;
+  for (const std::string& name : names) families.emplace_back(name, options);
+  return CreateEach(db, reading, writing, families, handles);
+}
+
+template <const auto& kCall, typename... Arguments>
+Status ThenRefreshGate(DBImpl* db, Arguments... arguments) {
+  const Status status = kCall.Original(db, arguments...);
+  skipstone_version_changed(InstallationOf(db));
+  return status;
+}
+
+// A secondary learns here that a column family was dropped, perhaps after its handle has gone.
+Status FollowPrimary(DBImpl* db) {
+  const Status status = ThenRefreshGate<kFollowPrimary>(db);
+  skipstone_primary_followed(InstallationOf(db));
+  return status;
+}
+
+}  // namespace
+
+extern "C" {
+
+bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle* handle) noexcept {
+  DBImpl* db = static_cast<const ColumnFamilyHandleImpl*>(handle)->db();
+  const auto is_ours = [&](const auto& listener) { return listener.get() == interceptor; };
+  if (std::ranges::none_of(db->immutable_db_options().listeners, is_ours)) return false;
+  VirtualTable& table = interceptor->table;
+  table.CopyFrom(db, interceptor);
+  OverrideLookups(table);
+  OverrideIterators(table);
+  OverrideProperties(table);
+  kClose.Override(table, AfterClosingSkipstone<kClose>);
+  kDelete.Override(table, AfterClosingSkipstone<kDelete>);
+  kCreateOne.Override(table, CreateOne);
+  kCreateAlike.Override(table, CreateAlike);
+  kCreateEach.Override(table, CreateEach);
+  kSetOptions.Override(table, ThenRefreshGate<kSetOptions>);
+  kFollowPrimary.Override(table, FollowPrimary);
+  kIngest.Override(table, ThenRefreshGate<kIngest>);
+  kFlushOne.Override(table, ThenRefreshGate<kFlushOne>);
+  kFlushEach.Override(table, ThenRefreshGate<kFlushEach>);
+  table.GiveTo(db);
+  interceptor->attached = true;
+  return true;
+}
+
+}  // extern "C"
+}  // namespace skipstone

@@ -1,0 +1,47 @@
+// Puts our table factory, memtable factory and listeners into RocksDB's options.
+#include "src/db/interceptor.h"
+#include "src/db/listener.h"
+#include "src/db/memtable.h"
+#include "src/table/factory.h"
+
+namespace skipstone {
+extern "C" {
+
+int sk_max_open_files(const Options* options) noexcept { return options->max_open_files; }
+
+ColumnFamilyOptions* sk_family_options(const Options* options) noexcept {
+  return const_cast<Options*>(options);
+}
+
+void sk_install(Options* options, const Installation* owned, double bits_per_key) noexcept {
+  const SharedInstallation installation = Adopt(owned);
+  FilterTables(options, installation, bits_per_key);
+  AddListener(options, installation, /*gated=*/false);
+}
+
+DbInterceptor* sk_interceptor_new(Options* options, const Installation* owned) noexcept {
+  // RocksDB would make this same manager itself, where the memtables' filters could not reach it.
+  if (!options->write_buffer_manager) {
+    options->write_buffer_manager =
+        std::make_shared<WriteBufferManager>(options->db_write_buffer_size);
+  }
+  const auto interceptor = std::make_shared<DbInterceptor>();
+  interceptor->installation = Adopt(owned);
+  interceptor->write_buffer_manager = options->write_buffer_manager;
+  AddListener(options, interceptor->installation, /*gated=*/true);
+  options->listeners.push_back(interceptor);
+  return interceptor.get();
+}
+
+void sk_prepare_family(const DbInterceptor* interceptor, ColumnFamilyOptions* options,
+                       Service service, double bits_per_key) noexcept {
+  // The options may have been made from another column family's.
+  if (service == Service::None) return UnfilterTables(options);
+  FilterTables(options, interceptor->installation, bits_per_key);
+  if (service == Service::TablesAndMemtables) {
+    FilterMemtables(options, interceptor->installation, interceptor->write_buffer_manager);
+  }
+}
+
+}  // extern "C"
+}  // namespace skipstone

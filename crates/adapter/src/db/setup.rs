@@ -1,0 +1,154 @@
+//! Putting Skipstone into RocksDB's options, and under the database that is then opened with them. Every
+//! binding does it through here.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use skipstone_core::Error;
+use skipstone_core::settings::Settings;
+use skipstone_engine::host::Service;
+use skipstone_engine::installation::Installation;
+use skipstone_engine::sync::catch_panic;
+
+use super::family::{ColumnFamilyHandle, Family, sk_database_name};
+use crate::ffi::{Bytes, opaque};
+use crate::options::{ColumnFamilyOptions, Options};
+
+opaque!(DbInterceptor);
+
+unsafe extern "C" {
+    pub(crate) safe fn sk_max_open_files(options: &Options) -> c_int;
+    /// These two take over a reference from `Arc::into_raw`. This one needs a plain table factory.
+    fn sk_install(options: &mut Options, installation: *const Installation, bits_per_key: f64);
+    /// The interceptor belongs to `options`, and then also to the database that is opened with them.
+    fn sk_interceptor_new(
+        options: &mut Options,
+        installation: *const Installation,
+    ) -> *mut DbInterceptor;
+    /// `service` must be one that the options allow.
+    fn sk_prepare_family(
+        interceptor: &DbInterceptor,
+        options: &mut ColumnFamilyOptions,
+        service: Service,
+        bits_per_key: f64,
+    );
+    /// Sends the reads of the database that `handle` belongs to through the interceptor. False, with nothing
+    /// done, if that database was opened with other options and so does not own the interceptor.
+    fn sk_interceptor_attach(interceptor: *mut DbInterceptor, handle: &ColumnFamilyHandle) -> bool;
+    pub(crate) safe fn sk_family_options(options: &Options) -> *mut ColumnFamilyOptions;
+}
+
+impl Options {
+    pub(crate) fn family(&self) -> &ColumnFamilyOptions {
+        // SAFETY: they are a base class of the options.
+        unsafe { &*sk_family_options(self) }
+    }
+
+    #[cfg(feature = "rocksdb")]
+    pub(crate) fn family_mut(&mut self) -> &mut ColumnFamilyOptions {
+        // SAFETY: they are a base class of the options.
+        unsafe { &mut *sk_family_options(self) }
+    }
+}
+
+/// Gives the options our table factory and listener, with no gate. They may serve any number of databases.
+pub(crate) fn install(
+    options: &mut Options,
+    settings: &Settings,
+) -> Result<Arc<Installation>, Error> {
+    options.family().summary().check(settings.promises_bytewise_equality(None))?;
+    let installation = Installation::new(settings, false);
+    installation.note_open_files(sk_max_open_files(options));
+    // SAFETY: the check above has found a plain table factory.
+    unsafe { sk_install(options, Arc::into_raw(installation.clone()), settings.bits_per_key()) };
+    // With a setting for each column family, this waits for a table to tell whose options these are.
+    if settings.families.is_empty() {
+        installation
+            .catalog()
+            .note_replaced(None, options.family().summary().replaced_bits_per_key);
+    }
+    Ok(installation)
+}
+
+/// One database with a gate, between the preparing of its options and its open.
+pub(crate) struct Opening {
+    installation: Arc<Installation>,
+    interceptor: *mut DbInterceptor,
+}
+
+impl Opening {
+    /// Changes `options` and those of each column family. With `strict` it fails if filters cannot serve the
+    /// default column family. Any other may have been created while the database was open, and so must open.
+    pub(crate) fn prepare<'a>(
+        settings: &Settings,
+        options: &mut Options,
+        families: impl IntoIterator<Item = (String, &'a mut ColumnFamilyOptions)>,
+        strict: bool,
+    ) -> Result<Self, Error> {
+        let families = Vec::from_iter(families);
+        for (name, options) in families.iter().filter(|(name, _)| strict && name == "default") {
+            options.summary().check(settings.promises_bytewise_equality(Some(name)))?;
+        }
+        let installation = Installation::new(settings, true);
+        installation.note_open_files(sk_max_open_files(options));
+        // SAFETY: the reference comes from `Arc::into_raw`.
+        let interceptor =
+            unsafe { sk_interceptor_new(options, Arc::into_raw(installation.clone())) };
+        for (name, family) in families {
+            // SAFETY: `options` own the interceptor, and are borrowed until this function returns.
+            prepare_family(&installation, unsafe { &*interceptor }, &name, family);
+        }
+        Ok(Self { installation, interceptor })
+    }
+
+    /// Puts the gate under the database, before anybody else can use it.
+    ///
+    /// # Safety
+    /// `handles` must be those of a database that has just been opened, and the prepared options must be alive.
+    pub(crate) unsafe fn opened(self, handles: &[&ColumnFamilyHandle]) -> Arc<Installation> {
+        debug_assert!(!handles.is_empty(), "every database has a default column family");
+        // SAFETY: once attached, the database owns the interceptor, which calls `Installation::close` before the database
+        // closes. That drops the families.
+        let families = unsafe {
+            let attached = sk_interceptor_attach(self.interceptor, handles[0]);
+            handles.iter().filter(|_| attached).map(|handle| Family::retain(handle)).collect()
+        };
+        self.installation.opened(sk_database_name(handles[0].database()).path(), families);
+        self.installation
+    }
+}
+
+fn prepare_family(
+    installation: &Installation,
+    interceptor: &DbInterceptor,
+    name: &str,
+    options: &mut ColumnFamilyOptions,
+) {
+    let service = installation.service_for(Some(name), &options.summary());
+    // SAFETY: the service was chosen from these options.
+    unsafe {
+        sk_prepare_family(
+            interceptor,
+            options,
+            service,
+            installation.catalog().settings.of(name).bits_per_key(),
+        )
+    }
+}
+
+/// For a column family that is about to be created.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_family_prepare(
+    installation: &Installation,
+    interceptor: &DbInterceptor,
+    name: Bytes<'_>,
+    options: &mut ColumnFamilyOptions,
+) {
+    catch_panic((), || prepare_family(installation, interceptor, &name.text(), options));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_family_created(installation: &Installation, handle: &ColumnFamilyHandle) {
+    // SAFETY: only the interceptor calls this, and it calls `Installation::close` before its database closes.
+    catch_panic((), || installation.add_families(vec![unsafe { Family::retain(handle) }]));
+}

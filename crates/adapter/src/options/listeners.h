@@ -1,0 +1,35 @@
+// Recognising Skipstone's listeners among a database's. They have no names, because a name would go into
+// the OPTIONS file, and so they answer to `IsInstanceOf`.
+#pragma once
+
+#include <atomic>
+
+#include "src/ffi/bridge.h"
+#include "rocksdb/listener.h"
+
+namespace skipstone {
+
+// The options that have this listener need no more Skipstone. The preload library knows the listeners of
+// another copy of Skipstone by this name too.
+constexpr char kAlreadyInstalled[] = "skipstone.TakenCareOf";
+
+// This listener serves one database alone, and must not be copied to another's options.
+constexpr char kOfOneDatabase[] = "skipstone.OfOneDatabase";
+
+// A listener that needs to know whether any of its database's column families has our table factory.
+struct FactoryWatcher : EventListener {
+  // The name is empty, and is recognised by its address.
+  static inline char name[] = "";
+  const char* Name() const final { return name; }
+
+  virtual void OnFactoryInUse() = 0;
+};
+
+inline void NoteFactoryInUse(const std::vector<std::shared_ptr<EventListener>>& listeners) {
+  for (const auto& listener : listeners) {
+    if (listener->Name() != FactoryWatcher::name) continue;
+    static_cast<FactoryWatcher&>(*listener).OnFactoryInUse();
+  }
+}
+
+}  // namespace skipstone

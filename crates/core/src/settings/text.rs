@@ -1,0 +1,163 @@
+//! Parses and prints the text form of the settings.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Policy, Settings, deepest};
+use crate::error::Error;
+use crate::filter::layout::Layout;
+use crate::filter::range::BITS_PER_KEY;
+
+const BYTEWISE: &str = "bytewise";
+
+impl FromStr for Settings {
+    type Err = Error;
+
+    fn from_str(setting: &str) -> Result<Self, Error> {
+        parse(setting.trim())
+            .map_err(|reason| Error::Setting { setting: setting.to_owned(), reason })
+    }
+}
+
+fn parse(setting: &str) -> Result<Settings, String> {
+    let mut parts = setting.split_terminator(';').peekable();
+    let mut settings = match parts.next_if(|first| !first.contains('=')) {
+        Some(first) => parse_family(first, true)?,
+        None if setting.is_empty() => return Err("it is empty".to_owned()),
+        None => Settings::default(),
+    };
+    for part in parts {
+        let (name, own) = part.rsplit_once('=').ok_or_else(|| {
+            format!("{:?} needs a column family before it, as in utxo=compact:16", part.trim())
+        })?;
+        match name.trim() {
+            "" => return Err("a column family's name is empty".to_owned()),
+            name if settings.families.contains_key(name) => {
+                return Err(format!("it names the column family {name:?} twice"));
+            }
+            name => settings.set_column_family(name.to_owned(), parse_family(own, false)?),
+        }
+    }
+    Ok(settings)
+}
+
+/// Parses the part of a setting between two semicolons. Only the `first` part may have options that
+/// apply to the whole database.
+fn parse_family(setting: &str, first: bool) -> Result<Settings, String> {
+    let (filter, word) = match setting.rsplit_once('+').map(|(it, word)| (it, word.trim())) {
+        // A number may have a plus sign too.
+        Some(parts) if parts.1.starts_with(char::is_alphabetic) => parts,
+        _ => return parse_filter(setting.trim()),
+    };
+    let settings = parse_family(filter, first)?;
+    let size = |text: &str| {
+        let size = text.trim().parse::<bytesize::ByteSize>();
+        size.map(|size| size.0).map_err(|_| format!("{text:?} is not a size such as 64MiB"))
+    };
+    match word.split_once(':') {
+        None if word == BYTEWISE => Ok(Settings { bytewise_equality: true, ..settings }),
+        None if word == "stock" && settings.policy == Policy::Stock => {
+            Err("+stock goes with one of Skipstone's own filters, as in auto:10+stock".to_owned())
+        }
+        None if word == "stock" => Ok(Settings { keeps_stock: true, ..settings }),
+        Some(("ranges", bits)) => match bits.trim().parse() {
+            Ok(bits) if BITS_PER_KEY.contains(&bits) => {
+                Ok(Settings { range_bits: Some(bits), ..settings })
+            }
+            _ => {
+                let (least, most) = BITS_PER_KEY.into_inner();
+                Err(format!("+ranges takes bits a key, from {least} to {most}"))
+            }
+        },
+        Some((name @ ("audit" | "memory" | "backfill"), _)) if !first => {
+            Err(format!("+{name} is for the whole database, and goes before any column family"))
+        }
+        Some(("audit", one_in)) => {
+            let one_in = one_in.trim().parse().map_err(|_| format!("{one_in:?} is not a count"))?;
+            Ok(Settings { audit_one_in: one_in, ..settings })
+        }
+        Some(("memory", bytes)) => {
+            let bytes = size(bytes)?.try_into().unwrap_or(usize::MAX);
+            Ok(Settings { memory_limit: Some(super::MemoryLimit::new(bytes)), ..settings })
+        }
+        Some(("backfill", rate)) => Ok(Settings { backfill_rate: size(rate)?, ..settings }),
+        _ => Err(format!(
+            "there is no +{word}, only +ranges:N, +stock, +{BYTEWISE}, +audit:N, +memory:SIZE and +backfill:SIZE"
+        )),
+    }
+}
+
+fn parse_filter(setting: &str) -> Result<Settings, String> {
+    if setting != "none" && !setting.contains(',') {
+        return parse_one(setting);
+    }
+    let parse_level = |entry: &str| match entry.trim() {
+        "none" => Ok(None),
+        entry => match parse_one(entry)? {
+            Settings { policy: Policy::Uniform(layout), bits_per_key, .. } => {
+                Ok(Some((layout, bits_per_key)))
+            }
+            _ => Err("each level takes bloom, compact or none".to_owned()),
+        },
+    };
+    let levels: Vec<_> = setting.split(',').map(parse_level).collect::<Result<_, _>>()?;
+    Ok(Settings {
+        bits_per_key: deepest(&levels).1,
+        policy: Policy::ByLevel(levels),
+        ..Settings::default()
+    })
+}
+
+fn parse_one(setting: &str) -> Result<Settings, String> {
+    let (name, size) = setting.split_once(':').ok_or("it needs a kind, a colon and a size")?;
+    let policy = match name {
+        "bloom" => Policy::Uniform(Layout::Bloom),
+        "compact" => Policy::Uniform(Layout::Compact),
+        "auto" if size.ends_with('%') => return Err("auto takes bits a key, not a rate".to_owned()),
+        "auto" => Policy::Auto,
+        "stock" => Policy::Stock,
+        _ => return Err(format!("there is no kind of filter called {name:?}")),
+    };
+    let settings = Settings { policy, ..Settings::default() };
+    let number =
+        |text: &str| text.trim().parse::<f64>().map_err(|_| format!("{text:?} is not a number"));
+    let layout = settings.layout();
+    if let Some(percent) = size.strip_suffix('%') {
+        let rate = number(percent)? / 100.0;
+        return Ok(Settings { bits_per_key: layout.bits_for_rate(rate)?, ..settings });
+    }
+    let (bits_per_key, least, most) =
+        (number(size)?, Layout::MIN_BITS_PER_KEY, layout.max_bits_per_key());
+    if !(least..=most).contains(&bits_per_key) {
+        return Err(format!("bits per key must be from {least} to {most}"));
+    }
+    Ok(Settings { bits_per_key, ..settings })
+}
+
+impl fmt::Display for Settings {
+    /// The filter setting, in the form that [`FromStr`] reads.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.policy {
+            Policy::Auto => write!(f, "auto:{}", self.bits_per_key),
+            Policy::ByLevel(levels) => {
+                let entry = |level: &Option<(Layout, f64)>| {
+                    level.map_or_else(
+                        || "none".to_owned(),
+                        |(layout, bits)| format!("{layout}:{bits}"),
+                    )
+                };
+                f.write_str(&levels.iter().map(entry).collect::<Vec<_>>().join(","))
+            }
+            Policy::Uniform(layout) => write!(f, "{layout}:{}", self.bits_per_key),
+            Policy::Stock => write!(f, "stock:{}", self.bits_per_key),
+        }?;
+        self.range_bits.iter().try_for_each(|bits| write!(f, "+ranges:{bits}"))?;
+        if self.keeps_stock {
+            f.write_str("+stock")?;
+        }
+        if self.bytewise_equality {
+            write!(f, "+{BYTEWISE}")?;
+        }
+        self.families.iter().try_for_each(|(name, own)| write!(f, ";{name}={own}"))
+    }
+}

@@ -1,0 +1,199 @@
+//! The statistics in Prometheus's text form.
+
+use super::{Counts, GateStats, ReadCounts, Stats};
+
+impl Stats {
+    /// The statistics of one or more databases in Prometheus's text form, for a `/metrics` page. Each
+    /// comes with the value of its `database` label.
+    ///
+    /// ```
+    /// # use skipstone_core::doctest_names as skipstone;
+    /// # let stats = skipstone::Stats::default();
+    /// let page = skipstone::Stats::to_prometheus([("users", &stats)]);
+    /// assert!(page.contains("skipstone_warnings{database=\"users\"} 0\n"));
+    /// ```
+    pub fn to_prometheus<'a>(databases: impl IntoIterator<Item = (&'a str, &'a Self)>) -> String {
+        let mut page = Page::default();
+        for (name, stats) in databases {
+            page.add_database(&label("database", name), stats);
+        }
+        page.metrics.into_iter().map(|(_, lines)| lines).collect()
+    }
+}
+
+fn label(name: &str, value: &str) -> String {
+    let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    format!("{name}=\"{escaped}\"")
+}
+
+/// A metric's name, its value and its description.
+type Sample = (&'static str, u64, &'static str);
+
+#[derive(Default)]
+struct Page {
+    /// Each metric's name and lines, which the format wants together.
+    metrics: Vec<(&'static str, String)>,
+}
+
+impl Page {
+    fn add(&mut self, labels: &str, samples: &[Sample]) {
+        for &(name, value, help) in samples {
+            let line = format!("skipstone_{name}{{{labels}}} {value}\n");
+            if let Some((_, lines)) = self.metrics.iter_mut().find(|(known, _)| *known == name) {
+                lines.push_str(&line);
+                continue;
+            }
+            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+            let heading =
+                format!("# HELP skipstone_{name} {help}\n# TYPE skipstone_{name} {kind}\n");
+            self.metrics.push((name, heading + &line));
+        }
+    }
+
+    fn add_database(&mut self, database: &str, stats: &Stats) {
+        // A table takes its lookups along when it changes level, and a counter must never fall. So
+        // lookups go by column family, and only sizes by level.
+        for family in &stats.column_families {
+            let labels = format!("{database},{}", label("column_family", &family.name));
+            self.add_lookups(&labels, &family.counts);
+            for level in &family.levels {
+                let number = level.level.map(|level| level.to_string()).unwrap_or_default();
+                self.add_sizes(&format!("{labels},{}", label("level", &number)), &level.counts);
+            }
+        }
+        if stats.column_families.is_empty() && stats.total != Counts::default() {
+            self.add_lookups(database, &stats.total);
+            self.add_sizes(database, &stats.total);
+        }
+        let flawed = stats.tables().filter(|table| table.sidecar_problem.is_some()).count();
+        self.add(
+            database,
+            &[
+                (
+                    "warnings",
+                    stats.warnings.len() as u64,
+                    "Reasons why filters are not doing their job.",
+                ),
+                (
+                    "sidecar_problems",
+                    flawed as u64,
+                    "Tables whose sidecar is ignored or cannot be built.",
+                ),
+            ],
+        );
+        for (name, gate) in &stats.gate_by_column_family {
+            self.add_gate(&format!("{database},{}", label("column_family", name)), gate);
+        }
+        if let Some(gate) = stats.gate {
+            self.add(
+                database,
+                &[
+                    ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
+                    ("gate_mismatches_total", gate.mismatches, "Audited keys that RocksDB had."),
+                    ("gate_memory_bytes", gate.memory_bytes, "Memory beyond the tables' filters."),
+                ],
+            );
+        }
+        if let Some(backfill) = stats.backfill {
+            self.add(
+                database,
+                &[
+                    ("backfill_waiting_tables", backfill.waiting, "Tables that need a sidecar."),
+                    ("backfill_built_total", backfill.built, "Sidecars built."),
+                    (
+                        "backfill_failed_total",
+                        backfill.failed,
+                        "Attempts at a sidecar that failed.",
+                    ),
+                    ("backfill_read_bytes_total", backfill.bytes_read, "Bytes of tables read."),
+                ],
+            );
+        }
+    }
+
+    fn add_gate(&mut self, family: &str, gate: &GateStats) {
+        for (outcome, keys) in [
+            ("rejected", gate.rejected),
+            ("passed", gate.passed),
+            ("switched_off", gate.stood_aside.switched_off),
+            ("catching_up", gate.stood_aside.catching_up),
+            ("ungated_column_family", gate.stood_aside.ungated_column_family),
+            ("unfiltered_table", gate.stood_aside.unfiltered_table),
+            ("older_iterator", gate.stood_aside.older_iterator),
+        ] {
+            let labels = format!("{family},{}", label("outcome", outcome));
+            self.add(&labels, &[("gate_keys_total", keys, "Keys that the gate was asked about.")]);
+        }
+        for (kind, reads) in gate.reads.by_name() {
+            let ReadCounts { rejected, passed, stood_aside } = reads;
+            for (outcome, keys) in
+                [("rejected", rejected), ("passed", passed), ("stood_aside", stood_aside)]
+            {
+                let labels =
+                    format!("{family},{},{}", label("kind", kind), label("outcome", outcome));
+                self.add(&labels, &[("gate_reads_total", keys, "The same, by the kind of read.")]);
+            }
+        }
+        let scans = "Scans that are tailing or keep to no prefix or range.";
+        self.add(
+            family,
+            &[
+                ("gate_ungated_scans_total", gate.ungated_scans, scans),
+                ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
+            ],
+        );
+    }
+
+    fn add_lookups(&mut self, labels: &str, counts: &Counts) {
+        self.add(
+            labels,
+            &[
+                ("probes_total", counts.probes, "Times that a table's filter answered for a key."),
+                ("reads_skipped_total", counts.reads_skipped, "Probes that said no."),
+                ("unfiltered_reads_total", counts.unfiltered_reads, "Reads with no filter to ask."),
+                (
+                    "prefix_seeks_total",
+                    counts.prefix_seeks,
+                    "Times that a filter answered for a seek.",
+                ),
+                (
+                    "prefix_seeks_skipped_total",
+                    counts.prefix_seeks_skipped,
+                    "Seeks that skipped a table.",
+                ),
+                ("range_seeks_total", counts.range_seeks, "Times that a range filter answered."),
+                (
+                    "range_seeks_skipped_total",
+                    counts.range_seeks_skipped,
+                    "Those that skipped a table.",
+                ),
+            ],
+        );
+        if !counts.outcomes_unknown {
+            let help = "Probes that said maybe for a key that the table did not yield.";
+            self.add(labels, &[("false_positives_total", counts.false_positives, help)]);
+        }
+    }
+
+    fn add_sizes(&mut self, labels: &str, counts: &Counts) {
+        self.add(
+            labels,
+            &[
+                ("tables", counts.tables, "Open tables."),
+                (
+                    "unusable_tables",
+                    counts.tables_to_mend(),
+                    "Those that lack a filter by a fault.",
+                ),
+                ("unfiltered_by_choice", counts.unfiltered_by_choice, "Those that do on purpose."),
+                ("filter_bytes", counts.filter_bytes, "The size of their filters on disk."),
+                ("range_filter_bytes", counts.range_filter_bytes, "That of their range filters."),
+                (
+                    "filter_memory_bytes",
+                    counts.memory_bytes,
+                    "The size of their filters in memory.",
+                ),
+            ],
+        );
+    }
+}

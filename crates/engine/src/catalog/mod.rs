@@ -1,0 +1,478 @@
+//! The live tables of one installation. Every change to a table's filter goes through here, so that
+//! the sums, the gate and the memory limit hear of it.
+
+pub(crate) mod access;
+pub(crate) mod cache_charge;
+mod cached_copy;
+pub(crate) mod false_positives;
+pub(crate) mod filter_state;
+mod loading;
+mod missing_filters;
+mod option_warnings;
+mod reservation;
+mod residency;
+pub(crate) mod resizing;
+mod state;
+mod stats;
+pub mod table;
+mod traffic;
+mod traffic_review;
+pub mod warnings;
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use self::false_positives::FalsePositives;
+use self::state::CatalogState;
+pub use self::state::{FamilyId, Label};
+use self::table::{Table, TableKey, TableLocation};
+use self::traffic::Traffic;
+use self::warnings::{Topic, Warnings};
+use crate::host::{TableFile, TableIdentity, TableOptions, TableSource};
+use crate::sync::{catch_panic, lock};
+use crate::waker;
+use skipstone_core::budget::tree::Tree;
+use skipstone_core::settings::Settings;
+use skipstone_core::stats::Unusable;
+
+/// Where a table is.
+pub struct Site<'a> {
+    pub path: &'a Path,
+    pub number: u64,
+    pub family: FamilyId,
+    pub level: Option<u32>,
+}
+
+/// A table, with its place in the tree.
+pub struct Placed {
+    pub table: Arc<Table>,
+    pub label: Label,
+    pub keys: f64,
+    /// Its recent misses in a period, if they have been counted.
+    pub misses: Option<f64>,
+}
+
+pub struct Catalog {
+    pub settings: Settings,
+    /// Whether a gate keeps the tables that RocksDB closes to save file handles.
+    pub gated: bool,
+    /// Whether RocksDB does close them, under a finite `max_open_files`.
+    pub tables_reopen: AtomicBool,
+    /// Whether a database has opened with these options for writing.
+    pub writable: AtomicBool,
+    /// The directory of a gated database, once it has opened.
+    pub database: OnceLock<PathBuf>,
+    pub warnings: Warnings,
+    pub false_positives: Arc<FalsePositives>,
+    process: u32,
+    state: Mutex<CatalogState>,
+}
+
+impl Catalog {
+    pub fn new(settings: &Settings, gated: bool) -> Arc<Self> {
+        let (tables_reopen, writable, warnings, false_positives, state) = Default::default();
+        let (settings, process) = (settings.clone(), std::process::id());
+        Arc::new(Self {
+            settings,
+            gated,
+            tables_reopen,
+            writable,
+            database: OnceLock::new(),
+            warnings,
+            false_positives,
+            process,
+            state,
+        })
+    }
+
+    /// Whether this process is a forked child of the one that made the catalog.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    /// Enters a table that RocksDB has just opened, and loads its filter if nobody has and the table is not
+    /// to stay cold.
+    pub fn open(
+        self: &Arc<Self>,
+        site: &Site<'_>,
+        file: &dyn TableFile,
+        problem: Option<Unusable>,
+        pins_filter: bool,
+    ) -> TableHold {
+        if self.reopens() && self.settings.memory_limit.is_some() {
+            let warning = "with install and a finite max_open_files, a lookup that reopens a table \
+                           reads its whole filter; Db does not";
+            self.warnings.set(Topic::Reopening, Some(warning));
+        }
+        let mut state = lock(&self.state);
+        let mut hold = self.hold(&mut state, site, file.properties().identity, file.source());
+        hold.is_reader = true;
+        let mut table = lock(&hold.state);
+        (table.readers, table.reader_pins) = (table.readers + 1, pins_filter);
+        drop(table);
+        state.name_family(site.family, &file.properties().column_family);
+        // An old MANIFEST gives only a size, so the gate may have read another file of that size.
+        let slots = state.keys_of(site.number, site.path).into_iter().map(|key| &state.slots[&key]);
+        let rivals = slots.filter(|slot| {
+            let fits = slot.listed.is_some_and(|listed| listed.admits(&file.properties().identity));
+            fits && slot.family == Some(site.family) && slot.table.key != hold.key
+        });
+        let rivals = Vec::from_iter(rivals.map(|slot| slot.table.clone()));
+        drop(state);
+        rivals.iter().for_each(|table| self.distrust(table));
+        self.decide_residency(&hold, file);
+        if hold.is_worth_loading() || hold.is_cold_and_unopened() {
+            match problem {
+                Some(reason) => hold.fail(reason),
+                None => hold.load(file, 0),
+            }
+            self.note_change(&hold);
+        }
+        hold
+    }
+
+    /// Enters a table that the MANIFEST lists, for the gate. This does no I/O: a filter that is not
+    /// in memory yet is queued, unless the table is to stay cold.
+    pub fn list(
+        self: &Arc<Self>,
+        site: &Site<'_>,
+        identity: TableIdentity,
+        source: &Arc<dyn TableSource>,
+    ) -> TableHold {
+        let mut state = lock(&self.state);
+        let hold = self.hold(&mut state, site, identity, source);
+        state.slots.entry(hold.key).and_modify(|slot| slot.listed = Some(identity));
+        state.place(hold.key, |_| site.level);
+        if !self.leave_unopened(&mut state, &hold) && hold.is_worth_loading() {
+            state.queued.insert(hold.key);
+        }
+        hold
+    }
+
+    fn hold(
+        self: &Arc<Self>,
+        state: &mut CatalogState,
+        site: &Site<'_>,
+        identity: TableIdentity,
+        source: &Arc<dyn TableSource>,
+    ) -> TableHold {
+        let same = state.keys_of(site.number, site.path).into_iter().find(|key| {
+            let slot = &state.slots[key];
+            slot.family == Some(site.family) && slot.table.is_same_as(&identity)
+        });
+        let key = same.unwrap_or_else(|| {
+            static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
+            let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
+            let key = TableKey { number: site.number, serial };
+            let family = state.families.entry(site.family).or_default();
+            // Each reader comes with a source of its own, which takes more memory than the table's entry.
+            let shared = family.source.get_or_insert_with(|| source.clone());
+            let source =
+                if are_alike(shared.options(), source.options()) { shared } else { source };
+            let source = source.clone();
+            family.folders.extend(site.path.parent().map(Path::to_owned));
+            let access = family.access.clone();
+            let file = TableLocation { path: site.path.to_owned(), identity, source, access };
+            state.insert(
+                Arc::new(Table::new(key, file, &self.settings, self.reopens())),
+                site.family,
+            );
+            state.place(key, |_| site.level);
+            key
+        });
+        let slot = state.slots.get_mut(&key).expect("it was just found or entered");
+        slot.holds += 1;
+        TableHold {
+            table: slot.table.clone(),
+            catalog: self.clone(),
+            process: std::process::id(),
+            is_reader: false,
+        }
+    }
+
+    fn reopens(&self) -> bool {
+        !self.gated && self.tables_reopen.load(Ordering::Relaxed)
+    }
+
+    /// Reads a table's filter, which may be a new sidecar.
+    pub fn load(&self, table: &Table) {
+        self.reload(table);
+        self.note_change(table);
+    }
+
+    fn reload(&self, table: &Table) {
+        table.reload_after(0, |file| self.decide_residency(table, file));
+    }
+
+    /// Loads the filter at one end of the queue, and returns whether there was one. It stays queued
+    /// meanwhile, so an empty queue means that no load is under way.
+    pub fn load_next(&self, end: fn(&BTreeSet<TableKey>) -> Option<&TableKey>) -> bool {
+        let mut state = lock(&self.state);
+        let Some(table) = end(&state.queued).map(|key| state.slots[key].table.clone()) else {
+            return false;
+        };
+        if self.leave_unopened(&mut state, &table) {
+            return state.queued.remove(&table.key);
+        }
+        drop(state);
+        let load =
+            || (table.is_worth_loading() || table.has_new_sidecar()).then(|| self.reload(&table));
+        if catch_panic(None, || Some(load())).is_none() {
+            table.fail(Unusable::Unreadable("a panic stopped its load".to_owned()));
+        }
+        self.note_change(&table);
+        lock(&self.state).queued.remove(&table.key);
+        true
+    }
+
+    pub fn queue(&self, table: &Table) {
+        let state = &mut *lock(&self.state);
+        state.queued.extend(state.slots.contains_key(&table.key).then_some(table.key));
+    }
+
+    pub fn queued(&self) -> usize {
+        lock(&self.state).queued.len()
+    }
+
+    /// The tables whose filters could not be read, or found no room.
+    pub fn waiting(&self) -> Vec<Arc<Table>> {
+        let state = lock(&self.state);
+        state.waiting.iter().map(|key| state.slots[key].table.clone()).collect()
+    }
+
+    /// Stops using a filter that may rule out a key which the table holds.
+    pub fn distrust(&self, table: &Table) {
+        table.distrust();
+        self.note_change(table);
+    }
+
+    /// For a balancing of the memory limit, which this therefore does not call for again. The caller
+    /// must have the table log afterwards.
+    pub fn resize(&self, table: &Table, step: usize) {
+        table.resize(step);
+        self.record_change(table);
+    }
+
+    /// Gives up filters, until the block caches have room for the rest. On-demand ones go first, as
+    /// their readers can turn to the cache, and the oldest tables' first among those.
+    pub fn fit_caches(&self) {
+        let mut tables = Vec::from_iter(self.tables().into_iter().map(|placed| placed.table));
+        tables.sort_by_cached_key(|table| !table.is_on_demand());
+        tables
+            .into_iter()
+            .filter(|table| table.evict_if_overdrawn())
+            .for_each(|table| self.note_change(&table));
+    }
+
+    fn note_change(&self, table: &Table) {
+        self.request_balancing();
+        if self.record_change(table) {
+            waker::GATES.wake();
+        }
+        table.log();
+    }
+
+    /// Returns whether the gate must catch up.
+    fn record_change(&self, table: &Table) -> bool {
+        let mut state = lock(&self.state);
+        state.place(table.key, |level| level);
+        table.restart_countdown();
+        let mut listed_in = None;
+        if let Some(slot) = state.slots.get(&table.key) {
+            listed_in = slot.family.filter(|_| slot.listed.is_some());
+            if table.is_waiting() {
+                state.waiting.insert(table.key);
+            } else {
+                state.waiting.remove(&table.key);
+            }
+            if table.limit.is_some() || (table.is_on_demand() && table.filter.load().is_some()) {
+                state
+                    .traffic
+                    .entry(table.key)
+                    .or_insert_with(|| Traffic::starting_at(table.misses()));
+            } else {
+                state.traffic.remove(&table.key);
+            }
+        }
+        if let Some(family) = listed_in {
+            state.changed.entry(family).or_default().push(table.key.number);
+        }
+        listed_in.is_some()
+    }
+
+    fn request_balancing(&self) {
+        if self.settings.memory_limit.as_ref().is_some_and(|limit| limit.request_balancing()) {
+            waker::FILTERS.wake();
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !lock(&self.state).changed.is_empty()
+    }
+
+    /// The numbers of the listed tables whose filters have changed since the last call.
+    pub fn take_changes(&self) -> HashMap<FamilyId, Vec<u64>> {
+        std::mem::take(&mut lock(&self.state).changed)
+    }
+
+    /// Records a table's column family, and its level if that is known.
+    pub fn place(&self, path: &Path, number: u64, family: &str, level: Option<u32>) {
+        let mut state = lock(&self.state);
+        for key in state.keys_of(number, path) {
+            state.place(key, |known| level.or(known));
+            if let Some(id) = state.slots[&key].family {
+                state.name_family(id, family);
+            }
+        }
+    }
+
+    /// Keeps a column family's files readable while none of its tables is open, until it is released.
+    pub fn hold_family(&self, id: FamilyId, name: &str, source: &Arc<dyn TableSource>) {
+        let mut state = lock(&self.state);
+        let family = state.families.entry(id).or_default();
+        family.source = Some(source.clone());
+        (family.name, family.holds) = (name.into(), family.holds + 1);
+    }
+
+    pub fn release_family(&self, id: FamilyId) {
+        let access = lock(&self.state).release_family(id);
+        access.inspect(|access| access.revoke());
+    }
+
+    pub fn has_family(&self, id: FamilyId) -> bool {
+        lock(&self.state).families.contains_key(&id)
+    }
+
+    /// For a column family that has been dropped.
+    pub fn forget_family(&self, id: FamilyId, name: &str) {
+        self.warnings.forget_family(name);
+        let access = lock(&self.state).forget(id, name, self.gated);
+        access.inspect(|access| access.revoke());
+    }
+
+    pub fn tables(&self) -> Vec<Placed> {
+        let state = lock(&self.state);
+        let placed = state.slots.values().filter_map(|slot| {
+            Some(Placed {
+                table: slot.table.clone(),
+                label: state.label(slot)?,
+                keys: slot.held.keys,
+                misses: state.traffic.get(&slot.table.key).and_then(|traffic| traffic.weight),
+            })
+        });
+        placed.collect()
+    }
+
+    /// Rises whenever a table comes, goes or moves, and when a new table gets a sidecar.
+    pub fn generation(&self) -> u64 {
+        lock(&self.state).generation
+    }
+
+    /// The shape of each column family, as far as its open tables show it.
+    pub fn trees(&self) -> HashMap<Arc<str>, Tree> {
+        lock(&self.state).trees(|_| true)
+    }
+
+    pub fn tree(&self, family: &str) -> Tree {
+        lock(&self.state).trees(|name| name == family).remove(family).unwrap_or_default()
+    }
+
+    pub fn note_flush(&self, family: String, keys: f64) {
+        lock(&self.state).flush_keys.insert(family, keys);
+    }
+
+    /// A table whose job is cancelled is deleted without ever entering the catalog.
+    pub fn note_new_sidecar(&self) {
+        lock(&self.state).generation += 1;
+    }
+
+    /// The directories in which the open column families have had tables, and the database's own.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let state = lock(&self.state);
+        state
+            .families
+            .values()
+            .flat_map(|family| &family.folders)
+            .chain(self.database.get())
+            .cloned()
+            .collect()
+    }
+
+    /// Runs `work` with a source that can open the tables in `folder`. `None` if the database has closed.
+    pub fn with_source_in<T>(
+        &self,
+        folder: &Path,
+        work: impl FnOnce(&dyn TableSource) -> T,
+    ) -> Option<T> {
+        let state = lock(&self.state);
+        // All of a gated installation's column families belong to one database, and share its `Env`.
+        let family =
+            state.families.values().find(|family| self.gated || family.folders.contains(folder))?;
+        let (access, source) = (family.access.clone(), Arc::downgrade(family.source.as_ref()?));
+        drop(state);
+        access.run(|| Some(work(&*source.upgrade()?))).flatten()
+    }
+}
+
+/// Whether two sources of one column family would treat a table the same. `SetOptions` can change that.
+fn are_alike(first: &TableOptions, second: &TableOptions) -> bool {
+    let summary = |options: &TableOptions| {
+        let TableOptions { block_cache, cache_filters, filters_for_hits, has_policy, extractor } =
+            options;
+        let cache = block_cache.as_ref().map(|cache| cache.id());
+        let extractor = extractor.as_ref().map(|extractor| extractor.name.clone());
+        (cache, extractor, [*cache_filters, *filters_for_hits, *has_policy])
+    };
+    summary(first) == summary(second)
+}
+
+/// The shim's or the gate's hold on a table. When the last goes, so does the filter.
+pub struct TableHold {
+    table: Arc<Table>,
+    pub catalog: Arc<Catalog>,
+    process: u32,
+    /// Whether this is the shim's.
+    is_reader: bool,
+}
+
+impl TableHold {
+    pub fn move_to(&self, level: u32) {
+        lock(&self.catalog.state).place(self.key, |_| Some(level));
+    }
+
+    /// Whether this process is a forked child of the one that took the hold.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+}
+
+impl Deref for TableHold {
+    type Target = Arc<Table>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Table> {
+        &self.table
+    }
+}
+
+impl Drop for TableHold {
+    fn drop(&mut self) {
+        let mut state = lock(&self.catalog.state);
+        let Some(slot) = state.slots.get_mut(&self.key) else { return };
+        slot.holds -= 1;
+        lock(&self.state).readers -= u32::from(self.is_reader);
+        if slot.holds == 0 {
+            let access = state.remove(self.key);
+            drop(state);
+            self.table.close();
+            access.inspect(|access| access.revoke());
+            self.catalog.request_balancing();
+        } else if self.is_reader {
+            drop(state);
+            self.catalog.release_if_unused(&self.table);
+        }
+    }
+}

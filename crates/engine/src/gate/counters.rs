@@ -1,0 +1,176 @@
+//! The gate's counters: the lookups that it checked, by column family, kind of read and outcome.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use skipstone_core::stats::GateStats;
+use skipstone_core::stats::counters::{Counters, Stripe};
+
+use crate::host::{Answer, ReadKind};
+use crate::sync::lock;
+
+/// The reads that bypass the gate without being counted, as the statistics describe them.
+const UNGATED_CALLS: &[&str] = &[
+    "lookups with a timestamp, a value size limit or a deadline that has passed",
+    "in C and C++, NewIterators, attribute groups, reads with metadata, lazy batches, and batched MultiGet in a transaction or indexed batch",
+];
+
+const KINDS: usize = ReadKind::RangeSeek as usize + 1;
+
+/// What the gate did with one key or seek. Except for `Rejected`, the read goes on to RocksDB.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// The filters show that the key is absent.
+    Rejected,
+    /// Some filter says that the key may be present.
+    Passed,
+    /// The gate is disabled.
+    SwitchedOff,
+    /// RocksDB has installed a SuperVersion for which the gate has no snapshot yet.
+    CatchingUp,
+    /// The column family, or another in the same batch, is not gated.
+    Ungated,
+    /// A table whose key range covers the key has no usable filter in memory.
+    Unfiltered,
+    /// The iterator was made from an older SuperVersion than the gate's snapshot.
+    OlderIterator,
+    /// The filters show that the key is absent, and it was picked to be checked against RocksDB. It
+    /// is counted as `Rejected` too.
+    Audited,
+}
+
+impl From<Answer> for Outcome {
+    #[inline(always)]
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Absent => Self::Rejected,
+            Answer::Unknown => Self::Unfiltered,
+            Answer::Maybe | Answer::Audit => Self::Passed,
+        }
+    }
+}
+
+/// The count of each outcome, in a row for each kind of read. The last row counts ungated scans.
+type Sums = [[u64; 8]; KINDS + 1];
+
+/// One column family's counters. Each row is allocated when it is first used.
+#[derive(Default)]
+pub(super) struct GateCounters([OnceLock<Counters>; KINDS + 1]);
+
+impl GateCounters {
+    #[inline(always)]
+    fn row(&self, row: usize) -> &Counters {
+        self.0[row].get_or_init(Counters::default)
+    }
+
+    /// Counts an outcome and returns it, except that one `Rejected` in every `audit_one_in` is
+    /// returned as `Audited`. Zero turns audits off.
+    #[inline(always)]
+    pub(super) fn record(
+        &self,
+        stripe: Stripe,
+        kind: ReadKind,
+        outcome: Outcome,
+        audit_one_in: u64,
+    ) -> Outcome {
+        let counters = self.row(kind as usize);
+        let before = counters.add(stripe, outcome as usize, 1);
+        if audit_one_in != 0 && outcome == Outcome::Rejected && before.is_multiple_of(audit_one_in)
+        {
+            counters.add(stripe, Outcome::Audited as usize, 1);
+            return Outcome::Audited;
+        }
+        outcome
+    }
+
+    pub(super) fn record_ungated_scan(&self) {
+        self.row(KINDS).add(Stripe::current(), 0, 1);
+    }
+
+    fn sums(&self) -> Sums {
+        let sums = |row: &Counters| std::array::from_fn(|outcome| row.sum(outcome));
+        self.0.each_ref().map(|row| row.get().map(sums).unwrap_or_default())
+    }
+}
+
+/// The counts of a whole database.
+#[derive(Default)]
+pub(super) struct GateMetrics {
+    by_name: Mutex<BTreeMap<String, Arc<GateCounters>>>,
+    /// The counts of column families that have been dropped, or that the gate does not track.
+    pub(super) unattributed: GateCounters,
+}
+
+impl GateMetrics {
+    /// Makes the counters of a column family. If a dropped one of the same name still has a handle,
+    /// its counts move to `unattributed`.
+    pub(super) fn open(&self, name: String) -> Arc<GateCounters> {
+        let (mut by_name, new) = (lock(&self.by_name), Arc::<GateCounters>::default());
+        by_name.insert(name, new.clone()).inspect(|old| self.absorb(old));
+        new
+    }
+
+    /// Moves the counts of a dropped column family to `unattributed`.
+    pub(super) fn close(&self, counters: &Arc<GateCounters>) {
+        let mut by_name = lock(&self.by_name);
+        let before = by_name.len();
+        by_name.retain(|_, open| !Arc::ptr_eq(open, counters));
+        if by_name.len() < before {
+            self.absorb(counters);
+        }
+    }
+
+    /// Adds `counters` to `unattributed`, so that the database's totals never fall.
+    fn absorb(&self, counters: &GateCounters) {
+        for (row, sums) in counters.sums().into_iter().enumerate() {
+            for (outcome, sum) in sums.into_iter().enumerate() {
+                self.unattributed.row(row).add(Stripe::current(), outcome, sum);
+            }
+        }
+    }
+
+    /// The counts of the whole database, and of each column family by name.
+    pub(super) fn stats(&self) -> (GateStats, BTreeMap<String, GateStats>) {
+        let by_name = lock(&self.by_name);
+        let mut total = self.unattributed.sums();
+        let unattributed = (total != Sums::default()).then(|| (String::new(), stats_of(&total)));
+        let mut shares = BTreeMap::from_iter(unattributed);
+        for (name, counters) in &*by_name {
+            let sums = counters.sums();
+            std::iter::zip(total.as_flattened_mut(), sums.as_flattened())
+                .for_each(|(total, sum)| *total += sum);
+            shares.insert(name.clone(), stats_of(&sums));
+        }
+        (stats_of(&total), shares)
+    }
+}
+
+fn stats_of(sums: &Sums) -> GateStats {
+    let total = |outcome: Outcome| sums[..KINDS].iter().map(|sums| sums[outcome as usize]).sum();
+    let mut stats = GateStats::default();
+    stats.rejected = total(Outcome::Rejected);
+    stats.passed = total(Outcome::Passed);
+    stats.audited = total(Outcome::Audited);
+    stats.stood_aside.switched_off = total(Outcome::SwitchedOff);
+    stats.stood_aside.catching_up = total(Outcome::CatchingUp);
+    stats.stood_aside.ungated_column_family = total(Outcome::Ungated);
+    stats.stood_aside.unfiltered_table = total(Outcome::Unfiltered);
+    stats.stood_aside.older_iterator = total(Outcome::OlderIterator);
+    let reads = &mut stats.reads;
+    for (kind, counts) in [
+        (ReadKind::Get, &mut reads.get),
+        (ReadKind::MultiGet, &mut reads.multi_get),
+        (ReadKind::Entity, &mut reads.entity),
+        (ReadKind::MergeOperands, &mut reads.merge_operands),
+        (ReadKind::MayExist, &mut reads.may_exist),
+        (ReadKind::Transaction, &mut reads.transaction),
+        (ReadKind::PrefixSeek, &mut reads.prefix_seek),
+        (ReadKind::RangeSeek, &mut reads.range_seek),
+    ] {
+        let [rejected, passed, stood_aside @ .., _audited] = sums[kind as usize];
+        (counts.rejected, counts.passed, counts.stood_aside) =
+            (rejected, passed, stood_aside.iter().sum());
+    }
+    (stats.ungated_scans, stats.ungated_calls) = (sums[KINDS][0], UNGATED_CALLS);
+    stats
+}
