@@ -12,7 +12,7 @@ use skipstone_core::stats::Stats;
 
 use crate::catalog::Catalog;
 use crate::catalog::warnings::Topic;
-use crate::gate::Gate;
+use crate::gate::{Changed, Gate};
 use crate::host::{FamilyInfo, FamilyOptions, Host, Service, TableProperties};
 use crate::sync::lock;
 use crate::waker;
@@ -184,19 +184,19 @@ impl Installation {
     }
 
     /// This is on a writer's thread, which waits for nobody.
-    pub fn memtable_sealed(&self) {
+    pub fn memtable_sealed(&self, family: &str) {
         if let Some(gate) = self.gate() {
-            gate.publisher.catch_up_within(Duration::ZERO);
+            gate.publisher.catch_up_within(Changed::Named(family), Duration::ZERO);
             self.db_state.load_queued(0, Duration::ZERO);
         }
     }
 
-    pub fn version_changed(&self) {
+    pub fn version_changed(&self, changed: Changed<'_>) {
         let Some(gate) = self.gate() else { return };
-        gate.publisher.catch_up_within(JOB_PATIENCE);
+        gate.publisher.catch_up_within(changed, JOB_PATIENCE);
         self.db_state.load_queued(FEW_AFTER_A_JOB.0, FEW_AFTER_A_JOB.1);
         if gate.publisher.has_work() {
-            gate.publisher.catch_up_within(JOB_PATIENCE);
+            gate.publisher.catch_up_within(Changed::None, JOB_PATIENCE);
         }
     }
 

@@ -1,6 +1,8 @@
 //! The table shim's decisions. The shim wraps RocksDB's reader of one table, and asks the table's filter
 //! before RocksDB touches an index or a data block.
 
+use std::sync::atomic::{AtomicU8, Ordering};
+
 use skipstone_core::filter::hash::KeyHash;
 use skipstone_core::filter::layout::BATCH;
 use skipstone_core::filter::range::span::LONGEST;
@@ -18,6 +20,13 @@ use crate::host::{
 use crate::installation::Installation;
 use crate::table::block::FilterBlock;
 use crate::table::seek::Seek;
+
+/// How many lookups that expect a hit must find their keys in a table before such lookups skip its filter.
+const HITS_BEFORE_SKIPPING: u8 = 16;
+
+/// Stands for that count once one of them has missed. The filter is then asked for as long as the table is
+/// open, so skipping it wastes about one read for each table.
+const HAS_MISSED: u8 = u8::MAX;
 
 /// How RocksDB reads a table that it has just opened.
 pub struct ReaderSetup {
@@ -44,6 +53,8 @@ pub struct TableShim {
     has_policy: bool,
     watches_seeks: bool,
     has_timestamps: bool,
+    /// Up to `HITS_BEFORE_SKIPPING`, or else `HAS_MISSED`.
+    expected_hits: AtomicU8,
 }
 
 /// An audit reads the table even though its filter has ruled the key out.
@@ -80,6 +91,7 @@ impl TableShim {
             // With `optimize_filters_for_hits` some tables have no shim, and a scan could begin unseen in one.
             watches_seeks: !options.has_policy && !catalog.gated && !options.filters_for_hits,
             has_timestamps: setup.has_timestamps,
+            expected_hits: AtomicU8::new(0),
         }
     }
 
@@ -100,6 +112,12 @@ impl TableShim {
         decision: GateDecision,
         from_gate: &GateAnswers<'_>,
     ) -> Answer {
+        let hits = (decision == GateDecision::ExpectHit)
+            .then(|| self.expected_hits.load(Ordering::Relaxed))
+            .filter(|&hits| hits != HAS_MISSED);
+        if hits == Some(HITS_BEFORE_SKIPPING) {
+            return Answer::ExpectHit;
+        }
         let answer = match from_gate.for_table(0, key, &self.table) {
             (_, Some(answer)) => answer,
             (hash, None) => {
@@ -107,7 +125,13 @@ impl TableShim {
                 self.settle(key, hash, filter.ask_key(key, hash, &self.order), decision)
             }
         };
-        self.table.count(Stripe::current(), Event::Skipped, (answer == Answer::Absent).into());
+        if let Some(hits) = hits {
+            let next = if answer == Answer::Maybe { hits + 1 } else { HAS_MISSED };
+            self.expected_hits.store(next, Ordering::Relaxed);
+        }
+        if answer == Answer::Absent {
+            self.table.count(Stripe::current(), Event::Skipped, 1);
+        }
         answer
     }
 
@@ -203,6 +227,11 @@ impl TableShim {
     #[inline]
     pub fn record_lookup(&self, key: &[u8], answer: Answer, found: Found) -> bool {
         let event = match (answer, found) {
+            (Answer::ExpectHit, Found::No) => {
+                self.expected_hits.store(HAS_MISSED, Ordering::Relaxed);
+                Event::Unfiltered
+            }
+            (Answer::ExpectHit, _) => return false,
             (Answer::Unknown, Found::No) => {
                 self.note_miss();
                 Event::Unfiltered
@@ -276,7 +305,7 @@ impl TableShim {
             Answer::Absent => self.table.count(Stripe::current(), Event::SeekSkipped, 1),
             Answer::Maybe => self.table.count(Stripe::current(), Event::SeekPassed, 1),
             Answer::Unknown => self.note_miss(),
-            Answer::Audit => {}
+            Answer::Audit | Answer::ExpectHit => {}
         }
     }
 

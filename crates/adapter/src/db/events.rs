@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use skipstone_engine::gate::Changed;
 use skipstone_engine::installation::Installation;
 use skipstone_engine::sync::catch_panic;
 
@@ -25,13 +26,18 @@ extern "C" fn skipstone_database_closing(installation: &Installation) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_memtable_sealed(installation: &Installation) {
-    catch_panic((), || installation.memtable_sealed());
+extern "C" fn skipstone_memtable_sealed(installation: &Installation, family: Bytes<'_>) {
+    catch_panic((), || installation.memtable_sealed(&family.text()));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_version_changed(installation: &Installation) {
-    catch_panic((), || installation.version_changed());
+extern "C" fn skipstone_version_changed(installation: &Installation, family: Bytes<'_>) {
+    catch_panic((), || installation.version_changed(Changed::Named(&family.text())));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_versions_changed(installation: &Installation) {
+    catch_panic((), || installation.version_changed(Changed::Any));
 }
 
 /// A negative level leaves the table's level as it is.

@@ -81,7 +81,14 @@ Status CreateAlike(DBImpl* db, const ReadOptions& reading, const WriteOptions& w
 template <const auto& kCall, typename... Arguments>
 Status ThenRefreshGate(DBImpl* db, Arguments... arguments) {
   const Status status = kCall.Original(db, arguments...);
-  skipstone_version_changed(InstallationOf(db));
+  skipstone_versions_changed(InstallationOf(db));
+  return status;
+}
+
+// With `atomic_flush` this still flushes only the one column family.
+Status FlushOne(DBImpl* db, const FlushOptions& options, ColumnFamilyHandle* family) {
+  const Status status = kFlushOne.Original(db, options, family);
+  skipstone_version_changed(InstallationOf(db), BytesOf(family->GetName()));
   return status;
 }
 
@@ -113,7 +120,7 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   kSetOptions.Override(table, ThenRefreshGate<kSetOptions>);
   kFollowPrimary.Override(table, FollowPrimary);
   kIngest.Override(table, ThenRefreshGate<kIngest>);
-  kFlushOne.Override(table, ThenRefreshGate<kFlushOne>);
+  kFlushOne.Override(table, FlushOne);
   kFlushEach.Override(table, ThenRefreshGate<kFlushEach>);
   table.GiveTo(db);
   interceptor->attached = true;

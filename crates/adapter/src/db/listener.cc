@@ -39,18 +39,18 @@ class Listener final : public FactoryWatcher {
     skipstone_table_written(installation_.get(), BytesOf(info.cf_name), ours);
   }
 
-  void OnMemTableSealed(const MemTableInfo&) override {
-    skipstone_memtable_sealed(installation_.get());
+  void OnMemTableSealed(const MemTableInfo& info) override {
+    skipstone_memtable_sealed(installation_.get(), BytesOf(info.cf_name));
   }
 
-  void OnFlushCompleted(DB* db, const FlushJobInfo&) override {
-    skipstone_version_changed(installation_.get());
+  void OnFlushCompleted(DB* db, const FlushJobInfo& info) override {
+    skipstone_version_changed(installation_.get(), BytesOf(info.cf_name));
     skipstone_check_family_names(installation_.get(), HasFamily, db->GetRootDB());
   }
 
   // A trivial move changes a table's level without opening it again.
   void OnCompactionCompleted(DB*, const CompactionJobInfo& info) override {
-    skipstone_version_changed(installation_.get());
+    skipstone_version_changed(installation_.get(), BytesOf(info.cf_name));
     if (!info.status.ok() || info.output_files.size() != info.output_file_infos.size()) return;
     for (size_t i = 0; i < info.output_files.size(); ++i) {
       Placed(info.output_files[i], info.cf_name, info.output_file_infos[i].level);
@@ -59,7 +59,7 @@ class Listener final : public FactoryWatcher {
 
   // An ingested table does not record its column family.
   void OnExternalFileIngested(DB*, const ExternalFileIngestionInfo& info) override {
-    skipstone_version_changed(installation_.get());
+    skipstone_version_changed(installation_.get(), BytesOf(info.cf_name));
     Placed(info.internal_file_path, info.cf_name, -1);
   }
 

@@ -20,12 +20,13 @@ namespace {
 class FilteredRep final : public ForwardingRep<FilteredRep> {
  public:
   FilteredRep(Allocator* allocator, MemTableRep* inner, MemtableKeys* keys, size_t write_buffer_size,
-              WriteBufferManager* manager, bool writable)
+              WriteBufferManager* manager, SharedInstallation installation)
       : ForwardingRep(allocator),
         inner_(inner),
         write_buffer_size_(write_buffer_size),
         keys_(keys),
-        writable_(writable) {
+        installation_(std::move(installation)),
+        writable_(skipstone_is_writable(installation_.get())) {
     // The filter is not in the memtable's arena, since the gate's readers may hold it for longer.
     if (manager && (manager->enabled() || manager->cost_to_cache())) {
       tracker_.reset(NewAllocTracker(manager));
@@ -86,7 +87,8 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
   }
   void MarkFlushed() override { inner_->MarkFlushed(); }
   void Get(const LookupKey& key, void* state, bool (*visit)(void*, const char*)) override {
-    if (skipstone_memtable_lacks(keys_, BytesOf(key.user_key()), read_context.gate)) return;
+    const Bytes user_key = BytesOf(key.user_key());
+    if (skipstone_memtable_lacks(installation_.get(), keys_, user_key, read_context.gate)) return;
     inner_->Get(key, state, visit);
   }
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
@@ -143,6 +145,7 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
   const std::unique_ptr<MemTableRep> inner_;
   const size_t write_buffer_size_;
   MemtableKeys* const keys_;
+  const SharedInstallation installation_;
   const bool writable_;
   std::atomic<size_t> charged_ = 0;
   std::unique_ptr<AllocTracker> tracker_;
@@ -177,8 +180,7 @@ class FilteredRepFactory final : public SkipListFactory {
                                  const SliceTransform* extractor, Logger* logger) override {
     MemTableRep* inner = SkipListFactory::CreateMemTableRep(order, allocator, extractor, logger);
     MemtableKeys* keys = skipstone_memtable_new(IfSet(Own(extractor)), has_policy_);
-    return new FilteredRep(allocator, inner, keys, write_buffer_size_, manager_.get(),
-                           skipstone_is_writable(installation_.get()));
+    return new FilteredRep(allocator, inner, keys, write_buffer_size_, manager_.get(), installation_);
   }
 
  private:

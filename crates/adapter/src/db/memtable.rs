@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use skipstone_core::filter::hash::KeyHash;
 use skipstone_core::filter::kernel::prefetch;
+use skipstone_engine::gate::Gate;
 use skipstone_engine::host::{Extractor, GateDecision};
 use skipstone_engine::installation::Installation;
 use skipstone_engine::memtable::MemtableFilter;
@@ -78,11 +79,17 @@ extern "C" fn skipstone_memtable_add(
 /// Whether a lookup may leave the memtable unsearched.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_memtable_lacks(
+    installation: &Installation,
     keys: &MemtableKeys,
     key: Bytes<'_>,
     gate: GateState<'_>,
 ) -> bool {
-    gate.decision == GateDecision::Passed
+    let uses_filter = match gate.decision {
+        GateDecision::Passed | GateDecision::ExpectHit => true,
+        GateDecision::NotChecked => installation.gate().is_some_and(Gate::is_enabled),
+        GateDecision::GateDisabled | GateDecision::Audit => false,
+    };
+    uses_filter
         && gate.answers().hash_for_memtable(&key).is_some_and(|hash| !keys.filter.may_hold(hash.0))
 }
 

@@ -10,6 +10,7 @@
 #include "src/table/iterator.h"
 #include "src/table/read_context.h"
 #include "src/versions/differences.h"
+#include "src/versions/vtable.h"
 #include "util/defer.h"
 
 namespace skipstone {
@@ -33,7 +34,9 @@ class Shim final : public ForwardingReader<Shim> {
         inner_(std::move(inner)),
         order_(rep.internal_comparator.user_comparator()),
         statistics_(rep.ioptions.stats),
-        level_(rep.level) {}
+        level_(rep.level) {
+    UseEmptyPrepareOf(*inner_);
+  }
 
   TableReader& inner() const { return *inner_; }
 
@@ -42,8 +45,14 @@ class Shim final : public ForwardingReader<Shim> {
     Lookup lookup{context, context->State(), Answer::Unknown};
     if (!skip_filters) {
       const Slice user_key = ExtractUserKeyAndStripTimestamp(key, order_->timestamp_size());
-      lookup.answer = skipstone_shim_check_key(shim_.get(), BytesOf(user_key), read_context.gate);
+      // A read that may do no I/O is left in doubt by a table whose filter was not asked.
+      GateState gate = read_context.gate;
+      if (options.read_tier == kBlockCacheTier && gate.decision == GateDecision::ExpectHit) {
+        gate.decision = GateDecision::Passed;
+      }
+      lookup.answer = skipstone_shim_check_key(shim_.get(), BytesOf(user_key), gate);
       if (RulesOut(lookup.answer)) return Status::OK();
+      skip_filters = lookup.answer == Answer::ExpectHit;
     }
     const LookupScope scope(&read_context.lookups, {&lookup, 1});
     Status status = inner_->Get(options, key, context, extractor, skip_filters);
@@ -133,15 +142,21 @@ class Shim final : public ForwardingReader<Shim> {
   std::shared_ptr<const TableProperties> GetTableProperties() const override {
     return inner_->GetTableProperties();
   }
-  // `Prepare` alone is not forwarded. A block-based table does nothing in it, and RocksDB calls it on every
-  // table of level 0 for every lookup.
-  static_assert(std::is_same_v<decltype(&BlockBasedTable::Prepare), decltype(&TableReader::Prepare)>);
   Status Prefetch(const ReadOptions& options, const Slice* begin, const Slice* end) override {
     return inner_->Prefetch(options, begin, end);
   }
   void MarkObsolete(uint32_t aggressiveness) override { inner_->MarkObsolete(aggressiveness); }
 
  private:
+  // RocksDB calls `Prepare` on every table of level 0 for every lookup, and a block-based table does nothing
+  // in it. The compiler skips that call if the slot holds the library's own empty function, so the shim's
+  // slot is given that one. With 300 such tables, a forward would double the time of a lookup.
+  void UseEmptyPrepareOf(const TableReader& block_based) {
+    static_assert(std::is_same_v<decltype(&BlockBasedTable::Prepare), decltype(&TableReader::Prepare)>);
+    static const auto* words = TableWithSlotOf<TableReader>(*this, &TableReader::Prepare, block_based);
+    SetTable(this, words->data() + kTypeWords);
+  }
+
   void RecordLookup(const Lookup& lookup, const Status& status, const Slice& key,
                 const ReadOptions& options) const {
     const Found found = OutcomeOf(lookup, status);

@@ -41,7 +41,7 @@ struct ThreadlessEnv final : EnvWrapper {
 template <typename Signature>
 bool IsInItsSlot(const DBImpl* db, Signature DBImpl::*function) {
   const auto* table = *reinterpret_cast<const void* const* const*>(db);
-  return table[SlotOf(function)] == kExpectedVtable[VirtualTable::kTypeWords + SlotOf(function)];
+  return table[SlotOf(function)] == kExpectedVtable[kTypeWords + SlotOf(function)];
 }
 
 // The library builds one in a marked buffer, and must write up to its last word and no further.

@@ -14,6 +14,7 @@
 // - A destructor first points the object back to its own class's table.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -29,25 +30,50 @@ size_t SlotOf(Member member) {
   return offset / sizeof(void*);
 }
 
-// It must outlive the database that it has been given to.
+// The words of type information before a table's first slot.
+constexpr size_t kTypeWords = 2;
+
+inline const void* const* TableOf(const void* object) {
+  return __atomic_load_n(static_cast<const void* const* const*>(object), __ATOMIC_RELAXED);
+}
+
+// Other threads may be calling through the old table meanwhile. Either one must serve them.
+inline void SetTable(void* object, const void* const* table) {
+  __atomic_store_n(static_cast<const void* const**>(object), table, __ATOMIC_RELEASE);
+}
+
+template <typename Class>
+size_t CountSlots() {
+  struct Extended : Class {
+    virtual void Next() = 0;
+  };
+  return SlotOf(&Extended::Next);
+}
+
+// A copy of the object's table, with one slot taken from another object's. The object's class must add no
+// virtual function to those of `Base`. The caller keeps the copy for as long as the process lives.
+template <typename Base, typename Member>
+const std::vector<const void*>* TableWithSlotOf(const Base& object, Member member, const Base& other) {
+  const void* const* original = TableOf(&object);
+  auto* words = new std::vector(original - kTypeWords, original + CountSlots<Base>());
+  words->at(kTypeWords + SlotOf(member)) = TableOf(&other)[SlotOf(member)];
+  return words;
+}
+
+// A database's private table. It must outlive the database that it has been given to.
 class VirtualTable {
  public:
-  static constexpr size_t kTypeWords = 2;
-
   // Copies the database's table, and notes `owner` in the copy.
   void CopyFrom(const DBImpl* db, const void* owner) {
     const void* const* original = TableOf(db);
     words_ = {owner, original};
-    words_.insert(words_.end(), original - kTypeWords, original + SlotOf(&Extended::Next));
+    // The read-only and secondary classes add no virtual function.
+    words_.insert(words_.end(), original - kTypeWords, original + CountSlots<DBImpl>());
   }
 
   void Set(size_t slot, const void* function) { words_.at(kFirstSlot + slot) = function; }
 
-  // RocksDB's threads may be calling through the old table meanwhile. Either one serves them.
-  void GiveTo(DBImpl* db) const {
-    __atomic_store_n(reinterpret_cast<const void* const**>(db), &words_[kFirstSlot],
-                     __ATOMIC_RELEASE);
-  }
+  void GiveTo(DBImpl* db) const { SetTable(db, &words_[kFirstSlot]); }
 
   // These two are for a database that has been given a table.
   static const void* OwnerOf(const DBImpl* db) { return *(TableOf(db) - kFirstSlot); }
@@ -56,16 +82,7 @@ class VirtualTable {
   }
 
  private:
-  // Its new function comes just after all of DBImpl's. The read-only and secondary kinds add none.
-  struct Extended : DBImpl {
-    virtual void Next();
-  };
-
   static constexpr size_t kFirstSlot = 2 + kTypeWords;
-
-  static const void* const* TableOf(const DBImpl* db) {
-    return __atomic_load_n(reinterpret_cast<const void* const* const*>(db), __ATOMIC_RELAXED);
-  }
 
   std::vector<const void*> words_;
 };

@@ -83,13 +83,19 @@ impl Counters {
     /// Adds to a counter, and returns the previous value of this stripe's part of it.
     #[inline]
     pub fn add(&self, stripe: Stripe, counter: usize, amount: u64) -> u64 {
-        let cell = &self.0[usize::from(stripe.0)].0[counter];
+        let cell = self.part(stripe, counter);
         if stripe.private_index().is_none() {
             return cell.fetch_add(amount, Ordering::Relaxed);
         }
         let before = cell.load(Ordering::Relaxed);
         cell.store(before + amount, Ordering::Relaxed);
         before
+    }
+
+    /// This stripe's part of a counter.
+    #[inline]
+    pub fn part(&self, stripe: Stripe, counter: usize) -> &AtomicU64 {
+        &self.0[usize::from(stripe.0)].0[counter]
     }
 
     pub fn sum(&self, counter: usize) -> u64 {

@@ -166,8 +166,10 @@ pub struct GateStats {
     pub enabled: bool,
     /// Keys that every filter ruled out.
     pub rejected: u64,
-    /// Keys that some filter let through.
+    /// Keys that some filter let through, or that followed so many hits that the gate did not check them.
     pub passed: u64,
+    /// Of the keys that were passed unchecked, those that were not found. Each makes the gate check again.
+    pub unchecked_misses: u64,
     /// Keys that went to RocksDB because the gate could not be sure.
     pub stood_aside: StoodAside,
     /// Rejected keys that were checked against RocksDB.

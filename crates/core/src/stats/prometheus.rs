@@ -139,6 +139,11 @@ impl Page {
             family,
             &[
                 ("gate_ungated_scans_total", gate.ungated_scans, scans),
+                (
+                    "gate_unchecked_misses_total",
+                    gate.unchecked_misses,
+                    "Absent keys that Skipstone sent to RocksDB unchecked, because the lookups before them had all hit.",
+                ),
                 ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
             ],
         );

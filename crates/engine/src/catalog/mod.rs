@@ -167,7 +167,7 @@ impl Catalog {
             static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
             let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
             let key = TableKey { number: site.number, serial };
-            let family = state.families.entry(site.family).or_default();
+            let family = state.family(site.family);
             // Each reader comes with a source of its own, which takes more memory than the table's entry.
             let shared = family.source.get_or_insert_with(|| source.clone());
             let source =
@@ -332,9 +332,11 @@ impl Catalog {
     /// Keeps a column family's files readable while none of its tables is open, until it is released.
     pub fn hold_family(&self, id: FamilyId, name: &str, source: &Arc<dyn TableSource>) {
         let mut state = lock(&self.state);
-        let family = state.families.entry(id).or_default();
+        let family = state.family(id);
         family.source = Some(source.clone());
-        (family.name, family.holds) = (name.into(), family.holds + 1);
+        family.holds += 1;
+        // An imported table has the name of the column family that wrote it.
+        state.rename_family(id, name);
     }
 
     pub fn release_family(&self, id: FamilyId) {
@@ -373,11 +375,11 @@ impl Catalog {
 
     /// The shape of each column family, as far as its open tables show it.
     pub fn trees(&self) -> HashMap<Arc<str>, Tree> {
-        lock(&self.state).trees(|_| true)
+        lock(&self.state).trees()
     }
 
     pub fn tree(&self, family: &str) -> Tree {
-        lock(&self.state).trees(|name| name == family).remove(family).unwrap_or_default()
+        lock(&self.state).tree(family)
     }
 
     pub fn note_flush(&self, family: String, keys: f64) {

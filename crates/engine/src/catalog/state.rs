@@ -63,6 +63,8 @@ pub(super) struct CatalogState {
     /// The slots are boxed because keys arrive in order, which leaves the tree's nodes half empty.
     pub(super) slots: BTreeMap<TableKey, Box<Slot>>,
     pub(super) families: HashMap<FamilyId, FamilyTables>,
+    /// The column families that have each name. Without a gate, several databases may share the catalog.
+    by_name: HashMap<Arc<str>, Vec<FamilyId>>,
     /// The lookup counts of tables that have closed, which stay in the statistics.
     pub(super) past_lookups: BTreeMap<Label, Counts>,
     /// The keys in each column family's last flush.
@@ -94,7 +96,7 @@ impl CatalogState {
     }
 
     pub(super) fn insert(&mut self, table: Arc<Table>, family: FamilyId) {
-        self.families.entry(family).or_default().holds += 1;
+        self.family(family).holds += 1;
         let (key, family) = (table.key, Some(family));
         let slot =
             Slot { table, family, level: None, held: Held::default(), holds: 0, listed: None };
@@ -134,7 +136,25 @@ impl CatalogState {
             return None;
         }
         self.changed.remove(&id);
-        self.families.remove(&id).map(|family| family.access)
+        self.remove_family(id).map(|family| family.access)
+    }
+
+    /// Enters the column family, with no name, if it is new.
+    pub(super) fn family(&mut self, id: FamilyId) -> &mut FamilyTables {
+        self.families.entry(id).or_insert_with(|| {
+            self.by_name.entry(Arc::default()).or_default().push(id);
+            FamilyTables::default()
+        })
+    }
+
+    fn remove_family(&mut self, id: FamilyId) -> Option<FamilyTables> {
+        let family = self.families.remove(&id)?;
+        let ids = self.by_name.get_mut(&family.name)?;
+        ids.retain(|&other| other != id);
+        if ids.is_empty() {
+            self.by_name.remove(&family.name);
+        }
+        Some(family)
     }
 
     /// Sets a table's level to `level(current level)`, and updates the totals of both levels.
@@ -160,10 +180,18 @@ impl CatalogState {
         }
     }
 
+    /// Names a column family that has no name yet.
     pub(super) fn name_family(&mut self, id: FamilyId, name: &str) {
-        if let Some(family) = self.families.get_mut(&id).filter(|family| family.name.is_empty()) {
-            family.name = name.into();
+        if self.families.get(&id).is_some_and(|family| family.name.is_empty()) {
+            self.rename_family(id, name);
         }
+    }
+
+    pub(super) fn rename_family(&mut self, id: FamilyId, name: &str) {
+        let Some(mut family) = self.remove_family(id) else { return };
+        family.name = name.into();
+        self.by_name.entry(family.name.clone()).or_default().push(id);
+        self.families.insert(id, family);
     }
 
     /// `None` for a table whose column family has been dropped.
@@ -172,16 +200,19 @@ impl CatalogState {
         Some(Label { family: family.name.clone(), level: slot.level })
     }
 
-    /// The keys and filter bits at each level, for each column family whose name `wanted` accepts.
-    /// Only tables in the catalog are counted.
-    pub(super) fn trees(&self, wanted: impl Fn(&str) -> bool) -> HashMap<Arc<str>, Tree> {
-        let mut trees: HashMap<Arc<str>, Tree> = HashMap::new();
-        for family in self.families.values().filter(|family| wanted(&family.name)) {
-            let tree = trees.entry(family.name.clone()).or_default();
-            tree.flush_keys = self.flush_keys.get(&*family.name).copied().unwrap_or(0.0);
-            family.levels.iter().for_each(|(&level, &(_, sum))| tree.add(level, sum));
+    /// The keys and filter bits at each level of the column families with this name. Only tables in the
+    /// catalog are counted.
+    pub(super) fn tree(&self, name: &str) -> Tree {
+        let mut tree = Tree::default();
+        tree.flush_keys = self.flush_keys.get(name).copied().unwrap_or(0.0);
+        for id in self.by_name.get(name).into_iter().flatten() {
+            self.families[id].levels.iter().for_each(|(&level, &(_, sum))| tree.add(level, sum));
         }
-        trees
+        tree
+    }
+
+    pub(super) fn trees(&self) -> HashMap<Arc<str>, Tree> {
+        self.by_name.keys().map(|name| (name.clone(), self.tree(name))).collect()
     }
 
     /// Takes a dropped column family out of the statistics, and returns its file access for the
@@ -196,7 +227,7 @@ impl CatalogState {
         self.past_lookups.retain(|label, _| *label.family != *name);
         self.flush_keys.remove(name);
         self.changed.remove(&id);
-        let family = self.families.remove(&id)?;
+        let family = self.remove_family(id)?;
         if let Some(other) = self.families.values_mut().next().filter(|_| of_one_database) {
             other.folders.extend(family.folders);
         }

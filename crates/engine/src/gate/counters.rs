@@ -1,6 +1,7 @@
 //! The gate's counters: the lookups that it checked, by column family, kind of read and outcome.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use skipstone_core::stats::GateStats;
@@ -17,12 +18,24 @@ const UNGATED_CALLS: &[&str] = &[
 
 const KINDS: usize = ReadKind::RangeSeek as usize + 1;
 
+/// After this many reads in a row have found all their keys, the gate stops checking. A check adds about
+/// a tenth to the cheapest hit, and saves a miss several times that.
+const HITS_BEFORE_BYPASS: u64 = 32;
+
+/// A kind of read has a counter for each outcome but `Audited`, and then this one for its [`HitStreak`].
+const STREAK: usize = Outcome::Audited as usize;
+
+/// The counters of the last row, which are for all kinds of read.
+const UNGATED_SCANS: usize = 0;
+const AUDITS: usize = 1;
+const UNCHECKED_MISSES: usize = 2;
+
 /// What the gate did with one key or seek. Except for `Rejected`, the read goes on to RocksDB.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
     /// The filters show that the key is absent.
     Rejected,
-    /// Some filter says that the key may be present.
+    /// Some filter says that the key may be present, or a [`HitStreak`] says that it is likely to be.
     Passed,
     /// The gate is disabled.
     SwitchedOff,
@@ -45,12 +58,30 @@ impl From<Answer> for Outcome {
         match answer {
             Answer::Absent => Self::Rejected,
             Answer::Unknown => Self::Unfiltered,
-            Answer::Maybe | Answer::Audit => Self::Passed,
+            Answer::Maybe | Answer::Audit | Answer::ExpectHit => Self::Passed,
         }
     }
 }
 
-/// The count of each outcome, in a row for each kind of read. The last row counts ungated scans.
+/// How many of one thread's last reads, of one kind and in one column family, found all their keys. Threads
+/// that share a stripe share it too, and may overwrite each other's counts, which costs only speed.
+#[derive(Clone, Copy)]
+pub(super) struct HitStreak<'a>(&'a AtomicU64);
+
+impl HitStreak<'_> {
+    #[inline(always)]
+    pub(super) fn is_long(self) -> bool {
+        self.0.load(Ordering::Relaxed) >= HITS_BEFORE_BYPASS
+    }
+
+    #[inline(always)]
+    pub(super) fn record(self, found: bool) {
+        let next = if found { self.0.load(Ordering::Relaxed) + 1 } else { 0 };
+        self.0.store(next, Ordering::Relaxed);
+    }
+}
+
+/// A row of counts for each kind of read, and a last row for all kinds.
 type Sums = [[u64; 8]; KINDS + 1];
 
 /// One column family's counters. Each row is allocated when it is first used.
@@ -77,18 +108,35 @@ impl GateCounters {
         let before = counters.add(stripe, outcome as usize, 1);
         if audit_one_in != 0 && outcome == Outcome::Rejected && before.is_multiple_of(audit_one_in)
         {
-            counters.add(stripe, Outcome::Audited as usize, 1);
+            self.row(KINDS).add(stripe, AUDITS, 1);
             return Outcome::Audited;
         }
         outcome
     }
 
+    #[inline(always)]
+    pub(super) fn hit_streak(&self, stripe: Stripe, kind: ReadKind) -> HitStreak<'_> {
+        HitStreak(self.row(kind as usize).part(stripe, STREAK))
+    }
+
+    /// Counts a read that went to RocksDB unchecked because of a long streak. A miss ends the streak.
+    #[inline(always)]
+    pub(super) fn record_unchecked(&self, stripe: Stripe, kind: ReadKind, keys: usize, found: usize) {
+        self.row(kind as usize).add(stripe, Outcome::Passed as usize, keys as u64);
+        if found < keys {
+            self.hit_streak(stripe, kind).record(false);
+            self.row(KINDS).add(stripe, UNCHECKED_MISSES, (keys - found) as u64);
+        }
+    }
+
     pub(super) fn record_ungated_scan(&self) {
-        self.row(KINDS).add(Stripe::current(), 0, 1);
+        self.row(KINDS).add(Stripe::current(), UNGATED_SCANS, 1);
     }
 
     fn sums(&self) -> Sums {
-        let sums = |row: &Counters| std::array::from_fn(|outcome| row.sum(outcome));
+        let sums = |row: &Counters| {
+            std::array::from_fn(|counter| if counter == STREAK { 0 } else { row.sum(counter) })
+        };
         self.0.each_ref().map(|row| row.get().map(sums).unwrap_or_default())
     }
 }
@@ -150,7 +198,7 @@ fn stats_of(sums: &Sums) -> GateStats {
     let mut stats = GateStats::default();
     stats.rejected = total(Outcome::Rejected);
     stats.passed = total(Outcome::Passed);
-    stats.audited = total(Outcome::Audited);
+    (stats.audited, stats.unchecked_misses) = (sums[KINDS][AUDITS], sums[KINDS][UNCHECKED_MISSES]);
     stats.stood_aside.switched_off = total(Outcome::SwitchedOff);
     stats.stood_aside.catching_up = total(Outcome::CatchingUp);
     stats.stood_aside.ungated_column_family = total(Outcome::Ungated);
@@ -167,10 +215,10 @@ fn stats_of(sums: &Sums) -> GateStats {
         (ReadKind::PrefixSeek, &mut reads.prefix_seek),
         (ReadKind::RangeSeek, &mut reads.range_seek),
     ] {
-        let [rejected, passed, stood_aside @ .., _audited] = sums[kind as usize];
+        let [rejected, passed, stood_aside @ .., _streak] = sums[kind as usize];
         (counts.rejected, counts.passed, counts.stood_aside) =
             (rejected, passed, stood_aside.iter().sum());
     }
-    (stats.ungated_scans, stats.ungated_calls) = (sums[KINDS][0], UNGATED_CALLS);
+    (stats.ungated_scans, stats.ungated_calls) = (sums[KINDS][UNGATED_SCANS], UNGATED_CALLS);
     stats
 }

@@ -14,7 +14,7 @@ use crate::host::{FamilyInfo, Host, Order, TableSource, Version};
 /// A column family that the gate keeps up to date.
 pub(super) struct TrackedFamily {
     pub(super) host: Box<dyn Host>,
-    pub(super) name: String,
+    pub(super) name: Arc<str>,
     /// Whether its memtables have filters. If not, the gate cannot answer for it, but its tables
     /// are still tracked, which keeps their filters loaded for the table shim.
     gated: bool,
@@ -24,6 +24,8 @@ pub(super) struct TrackedFamily {
     /// `None` if the column family is not gated, or has a memtable that Skipstone's factory did not
     /// make.
     pub(super) snapshot: Option<Arc<FamilySnapshot>>,
+    /// Whether `snapshot` is newer than the one that readers see.
+    pub(super) unpublished: bool,
     /// The number of the SuperVersion that `snapshot` was built from.
     seen_version: Option<u64>,
     pub(super) live_tables: LiveTables,
@@ -66,22 +68,27 @@ impl TrackedFamily {
         Self {
             host,
             counters: metrics.open(name.clone()),
-            name,
+            name: name.into(),
             gated: options.why_ungated().is_none(),
             has_ranges,
             has_statistics,
             snapshot: None,
+            unpublished: false,
             seen_version: None,
             live_tables,
             changed: Vec::new(),
         }
     }
 
-    /// Rebuilds the snapshot if there is a new SuperVersion, or if any filter has changed.
-    /// Returns whether it did.
-    pub(super) fn catch_up(&mut self) -> bool {
-        if self.changed.is_empty() && self.seen_version == Some(self.host.family().live_version()) {
-            return false;
+    /// Whether there is a new SuperVersion, or any filter has changed.
+    pub(super) fn is_behind(&self) -> bool {
+        !self.changed.is_empty() || self.seen_version != Some(self.host.family().live_version())
+    }
+
+    /// Rebuilds the snapshot if it [is behind](Self::is_behind).
+    pub(super) fn catch_up(&mut self) {
+        if !self.is_behind() {
+            return;
         }
         let version = self.host.current_version();
         self.live_tables.update(&*version, &self.changed);
@@ -98,8 +105,7 @@ impl TrackedFamily {
         self.snapshot =
             self.gated.then(|| FilterSnapshot::capture(&*version, tables)).flatten().map(Arc::new);
         self.seen_version = Some(version.number());
-        self.changed = Vec::new();
-        true
+        (self.changed, self.unpublished) = (Vec::new(), true);
     }
 }
 

@@ -7,13 +7,18 @@ use smallvec::SmallVec;
 
 use super::answers::{GateAnswers, KeyAnswers};
 use super::check::{CheckEach, CheckOne};
-use super::counters::Outcome;
-use super::publisher::{View, Views};
+use super::counters::{GateCounters, Outcome};
 use super::state::Gate;
+use super::views::{View, Views};
 use crate::host::{Answered, ColumnFamily, GateDecision, ReadKind};
 
 /// The result of looking up one key: an error, a value, or `None` if it is absent.
 type Read<T, E> = Result<Option<T>, E>;
+
+#[inline(always)]
+fn is_found<T, E>(result: &Read<T, E>) -> bool {
+    matches!(result, Ok(Some(_)))
+}
 
 /// One item for each key of a batch.
 type PerKey<T> = SmallVec<[T; BATCH]>;
@@ -23,13 +28,13 @@ impl Gate {
     #[inline]
     fn check_one(
         &self,
-        views: &Views,
+        view: Option<&View>,
         family: &impl ColumnFamily,
         answers: &mut KeyAnswers<'_>,
         kind: ReadKind,
         audit_one_in: u64,
     ) -> Outcome {
-        let (stripe, view) = (Stripe::current(), views.of(family));
+        let stripe = Stripe::current();
         let outcome = match self.live_snapshot(view, family) {
             Ok(snapshot) => self.kernel.run(CheckOne { snapshot, answers, stripe }),
             Err(reason) => reason,
@@ -53,7 +58,7 @@ impl Gate {
     ) -> Option<T> {
         let mut answers = [KeyAnswers::new(key)];
         let outcome = self.check_one(
-            &self.publisher.views.load(),
+            self.publisher.views.load().of(family),
             family,
             &mut answers[0],
             ReadKind::MayExist,
@@ -73,23 +78,40 @@ impl Gate {
         key: &[u8],
         read: impl FnOnce(GateDecision, &GateAnswers<'_>) -> Read<T, E>,
     ) -> Read<T, E> {
-        let (views, mut answers) = (self.publisher.views.load(), [KeyAnswers::new(key)]);
-        match self.check_one(&views, family, &mut answers[0], kind, self.audit_one_in) {
+        let (views, stripe) = (self.publisher.views.load(), Stripe::current());
+        let view = views.of(family);
+        if let Some(counters) = self.expecting_hits(view, stripe, kind) {
+            let result = read(GateDecision::ExpectHit, &GateAnswers::default());
+            counters.record_unchecked(stripe, kind, 1, is_found(&result).into());
+            return result;
+        }
+        let mut answers = [KeyAnswers::new(key)];
+        let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in) {
             Outcome::Rejected => Ok(None),
             Outcome::Audited => {
                 let result = read(GateDecision::Audit, &GateAnswers::default());
-                if matches!(result, Ok(Some(_)))
-                    && still_ruled_out(&views, family, [answers[0].hash])
-                {
+                if is_found(&result) && still_ruled_out(&views, family, [answers[0].hash]) {
                     self.report_mismatch();
                 }
                 result
             }
-            _ => {
-                drop(views);
-                read(self.passed(), &GateAnswers::of(&answers))
-            }
-        }
+            _ => read(self.passed(), &GateAnswers::of(&answers)),
+        };
+        self.counters(view).hit_streak(stripe, kind).record(is_found(&result));
+        result
+    }
+
+    /// The column family's counters, if this thread's last reads there all hit, so that checking the next
+    /// is unlikely to pay.
+    #[inline(always)]
+    fn expecting_hits<'v>(
+        &self,
+        view: Option<&'v View>,
+        stripe: Stripe,
+        kind: ReadKind,
+    ) -> Option<&'v GateCounters> {
+        let counters = &*view.filter(|view| view.snapshot.is_some())?.counters;
+        (counters.hit_streak(stripe, kind).is_long() && self.is_enabled()).then_some(counters)
     }
 
     /// Checks each key of a batch against the filters, and counts the outcomes. `family_of(i)` is
@@ -163,12 +185,37 @@ impl Gate {
         keys: &[impl AsRef<[u8]>],
         read: impl Fn(GateDecision, &GateAnswers<'_>, &[usize]) -> Vec<Read<T, E>>,
     ) -> Vec<Read<T, E>> {
-        let views = self.publisher.views.load();
+        let (views, stripe) = (self.publisher.views.load(), Stripe::current());
+        let in_one_family =
+            !keys.is_empty() && (1..keys.len()).all(|it| std::ptr::eq(family_of(it), family_of(0)));
+        let view = in_one_family.then(|| views.of(family_of(0))).flatten();
+        if let Some(counters) = self.expecting_hits(view, stripe, kind) {
+            let all = PerKey::from_iter(0..keys.len());
+            let results = read(GateDecision::ExpectHit, &GateAnswers::default(), &all);
+            let found = results.iter().filter(|result| is_found(result)).count();
+            counters.record_unchecked(stripe, kind, keys.len(), found);
+            return results;
+        }
+        let results = self.check_and_get_each(&views, kind, family_of, keys, read);
+        if let Some(view) = view {
+            view.counters.hit_streak(stripe, kind).record(results.iter().all(is_found));
+        }
+        results
+    }
+
+    fn check_and_get_each<'f, F: ColumnFamily + 'f, T, E>(
+        &self,
+        views: &Views,
+        kind: ReadKind,
+        family_of: impl Fn(usize) -> &'f F,
+        keys: &[impl AsRef<[u8]>],
+        read: impl Fn(GateDecision, &GateAnswers<'_>, &[usize]) -> Vec<Read<T, E>>,
+    ) -> Vec<Read<T, E>> {
         let mut answers = PerKey::with_capacity(keys.len());
         for key in keys {
             answers.push(KeyAnswers::new(key.as_ref()));
         }
-        let outcomes = self.check_each(&views, &family_of, &mut answers, kind, self.audit_one_in);
+        let outcomes = self.check_each(views, &family_of, &mut answers, kind, self.audit_one_in);
         let places_where = |wanted: fn(Outcome) -> bool| {
             outcomes
                 .iter()
@@ -179,13 +226,12 @@ impl Gate {
         let to_read = PerKey::from_iter(places_where(|outcome| outcome != Outcome::Rejected));
         let auditing = outcomes.contains(&Outcome::Audited);
         if to_read.len() == keys.len() && !auditing && !keys.is_empty() {
-            drop(views);
             return read(self.passed(), &GateAnswers::of(&answers), &to_read);
         }
         let mut results: Vec<Read<T, E>> = keys.iter().map(|_| Ok(None)).collect();
         let count_in_statistics = || {
             // The statistics belong to the database, so any column family can say if there are any.
-            if !views.0.first().is_some_and(|view| view.has_statistics) {
+            if !views.iter().next().is_some_and(|view| view.has_statistics) {
                 return;
             }
             for place in places_where(|outcome| outcome == Outcome::Rejected) {
@@ -216,7 +262,7 @@ impl Gate {
             let run = std::iter::from_fn(|| {
                 ruled_out.next_if(|&place| std::ptr::eq(family_of(place), family))
             });
-            if !still_ruled_out(&views, family, run.map(|place| answers[place].hash)) {
+            if !still_ruled_out(views, family, run.map(|place| answers[place].hash)) {
                 return read(
                     self.passed(),
                     &GateAnswers::default(),
@@ -226,7 +272,7 @@ impl Gate {
         }
         count_in_statistics();
         for (place, result) in to_read.into_iter().zip(found) {
-            if outcomes[place] == Outcome::Audited && matches!(result, Ok(Some(_))) {
+            if outcomes[place] == Outcome::Audited && is_found(&result) {
                 self.report_mismatch();
             }
             results[place] = result;

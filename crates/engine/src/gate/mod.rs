@@ -3,7 +3,7 @@
 //!
 //! Readers (`lookup`, `seek`) probe a snapshot of one SuperVersion's filters (`snapshot`, `probe`),
 //! and take no lock. The `publisher` builds a new snapshot for each new SuperVersion (`family`,
-//! `index`).
+//! `index`), and readers find it in `views`.
 
 mod answers;
 mod check;
@@ -17,7 +17,9 @@ mod ranges;
 mod seek;
 mod snapshot;
 mod state;
+mod views;
 
 pub use self::answers::GateAnswers;
 pub use self::probe::SearchMemtables;
+pub use self::publisher::Changed;
 pub use self::state::Gate;

@@ -9,7 +9,8 @@ use skipstone_core::stats::GateStats;
 
 use super::counters::{GateCounters, Outcome};
 use super::probe::FamilySnapshot;
-use super::publisher::{Publisher, View};
+use super::publisher::Publisher;
+use super::views::View;
 use crate::catalog::Catalog;
 use crate::catalog::warnings::Topic;
 use crate::host::{ColumnFamily, GateDecision};
@@ -43,10 +44,15 @@ impl Gate {
         self.enabled.store(enabled, Ordering::Relaxed);
     }
 
+    #[inline]
+    pub fn is_enabled(&self) -> bool {
+        self.enabled.load(Ordering::Relaxed)
+    }
+
     /// What the table shim is told about a read that the gate sends on to RocksDB.
     #[inline]
     pub(super) fn passed(&self) -> GateDecision {
-        if self.enabled.load(Ordering::Relaxed) {
+        if self.is_enabled() {
             GateDecision::Passed
         } else {
             GateDecision::GateDisabled
@@ -66,7 +72,7 @@ impl Gate {
         view: Option<&'v View>,
         family: &impl ColumnFamily,
     ) -> Result<&'v FamilySnapshot, Outcome> {
-        if !self.enabled.load(Ordering::Relaxed) {
+        if !self.is_enabled() {
             return Err(Outcome::SwitchedOff);
         }
         let snapshot = view.and_then(|view| view.snapshot.as_deref()).ok_or(Outcome::Ungated)?;
@@ -92,10 +98,10 @@ impl Gate {
     /// snapshots.
     pub fn stats(&self) -> (GateStats, BTreeMap<String, GateStats>) {
         let views = self.publisher.views.load();
-        let snapshots = views.0.iter().filter_map(|view| view.snapshot.as_ref());
+        let snapshots = views.iter().filter_map(|view| view.snapshot.as_ref());
         let snapshots: usize = snapshots.map(|snapshot| snapshot.memory_bytes()).sum();
         let (mut total, mut shares) = self.publisher.metrics.stats();
-        total.enabled = self.enabled.load(Ordering::Relaxed);
+        total.enabled = self.is_enabled();
         total.mismatches = self.mismatches.load(Ordering::Relaxed);
         total.memory_bytes =
             (snapshots + self.publisher.catalog.false_positives.memory_bytes()) as u64;

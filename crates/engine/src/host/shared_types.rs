@@ -11,6 +11,8 @@ pub enum Answer {
     Maybe,
     /// The filter ruled the key out, but the read is an audit, so the table must be read anyway.
     Audit,
+    /// The filter was not asked, because this lookup is likely to find its key in the table.
+    ExpectHit,
 }
 
 impl Answer {
@@ -29,7 +31,9 @@ pub enum GateDecision {
     NotChecked,
     /// The gate let the read through, and must not check or count it again.
     Passed,
-    /// The same, but the gate is switched off, so the memtables' filters are not used either.
+    /// The same, but the gate did not check the read, because the thread's last reads all found their keys.
+    ExpectHit,
+    /// The read was let through because the gate is switched off, so the memtables' filters are not used either.
     GateDisabled,
     /// The gate ruled the key out. The read goes on with no filter, to check that answer.
     Audit,

@@ -9,7 +9,7 @@ use skipstone_core::stats::{BackfillStats, Stats};
 
 use super::sidecars::SidecarWatch;
 use crate::catalog::Catalog;
-use crate::gate::Gate;
+use crate::gate::{Changed, Gate};
 use crate::sync::lock;
 use crate::waker;
 
@@ -45,7 +45,7 @@ impl DbState {
 
     /// Brings the gate's snapshots up to date, if there is a gate.
     pub fn catch_up(&self) {
-        self.gate.as_ref().inspect(|gate| _ = gate.publisher.catch_up());
+        self.gate.as_ref().inspect(|gate| _ = gate.publisher.catch_up(Changed::Any));
     }
 
     /// If at most `few` filters are queued, loads them on this thread, for up to about `time`. Any

@@ -15,6 +15,7 @@ use super::backfill::Backfiller;
 use super::db_state::DbState;
 use super::loader::Loader;
 use super::registry::Registry;
+use crate::gate::Changed;
 use crate::sync::catch_panic;
 use crate::waker::{self, Waker};
 
@@ -121,7 +122,7 @@ fn work<State: Default>(name: &'static str, waker: &Waker, step: Step<State>) {
 fn refresh_gate(views_remain: &mut bool, db_state: &DbState, new_round: bool) -> Option<Duration> {
     let publisher = &db_state.gate.as_ref()?.publisher;
     if new_round || *views_remain || publisher.has_work() {
-        *views_remain = publisher.catch_up();
+        *views_remain = publisher.catch_up(if new_round { Changed::Any } else { Changed::None });
         db_state.load_queued(0, Duration::ZERO);
     }
     views_remain.then_some(RETRY_INTERVAL)

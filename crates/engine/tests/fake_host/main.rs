@@ -8,6 +8,7 @@ mod checks;
 mod fake;
 mod filter_states;
 mod gate;
+mod hit_streaks;
 mod loading;
 mod memory;
 mod random_operations;

@@ -10,8 +10,7 @@ use skipstone_core::filter::aligned::Block;
 use skipstone_core::filter::range::span::Span;
 use skipstone_core::stats::TableStats;
 use skipstone_engine::catalog::Site;
-use skipstone_engine::gate::Gate;
-use skipstone_engine::gate::GateAnswers;
+use skipstone_engine::gate::{Changed, Gate, GateAnswers};
 use skipstone_engine::host::{
     Answer, ColumnFamily, Extractor, Found, GateDecision, Placement, PrefixExtractor, ReadKind,
     TableSource,
@@ -25,6 +24,10 @@ use skipstone_engine::table::seek::Seek;
 use super::Key;
 use super::table::{Disk, STOCK_READER, Table, TableSpec};
 use super::version::{FamilyData, Memtable};
+
+fn version_changed(installation: &Installation, family: &str) {
+    installation.version_changed(Changed::Named(family));
+}
 
 pub struct Family {
     pub installation: Arc<Installation>,
@@ -82,13 +85,13 @@ impl Family {
             version.memtables.truncate(1);
             version.levels[0].splice(..0, table);
         });
-        self.notify(Installation::version_changed);
+        self.notify(version_changed);
     }
 
     /// The present memtable keeps the extractor that it was made with.
     pub fn set_prefix_len(&self, len: usize) {
         self.data.install(|version| version.extractor = Some(fixed_prefix(len)));
-        self.notify(Installation::version_changed);
+        self.notify(version_changed);
     }
 
     /// Writes a table's file, which no version lists yet.
@@ -101,7 +104,7 @@ impl Family {
     pub fn ingest(&self, table: &Arc<Table>) {
         self.reader(table);
         self.list_unopened(table);
-        self.notify(Installation::version_changed);
+        self.notify(version_changed);
     }
 
     /// [`write_table`](Self::write_table), and then [`ingest`](Self::ingest).
@@ -120,7 +123,7 @@ impl Family {
     pub fn queue_load(&self, table: &Arc<Table>) {
         self.list_unopened(table);
         // Of the events, only this one loads nothing on the caller's thread.
-        self.installation.memtable_sealed();
+        self.installation.memtable_sealed(&self.data.name);
     }
 
     /// Merges `inputs` into the tables that `split` makes of their keys, at `level`.
@@ -139,7 +142,7 @@ impl Family {
             self.close_reader(table);
             self.disk.delete_table(table);
         }
-        self.notify(Installation::version_changed);
+        self.notify(version_changed);
     }
 
     /// A compaction that drops every key of the table.
@@ -149,7 +152,7 @@ impl Family {
 
     pub fn move_trivially(&self, table: &Arc<Table>, level: usize) {
         self.replace(std::slice::from_ref(table), level, vec![table.clone()]);
-        self.notify(Installation::version_changed);
+        self.notify(version_changed);
     }
 
     fn replace(&self, old: &[Arc<Table>], level: usize, new: Vec<Arc<Table>>) {
@@ -164,9 +167,9 @@ impl Family {
         self.sends_events.store(on, SeqCst);
     }
 
-    fn notify(&self, event: fn(&Installation)) {
+    fn notify(&self, event: fn(&Installation, &str)) {
         if self.sends_events.load(SeqCst) {
-            event(&self.installation);
+            event(&self.installation, &self.data.name);
             // On a busy machine, an event leaves some of its work to the background threads.
             self.catch_up();
         }
