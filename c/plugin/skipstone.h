@@ -91,6 +91,41 @@ rocksdb::Status OpenForReadOnly(const std::string& setting, const rocksdb::DBOpt
                                 std::unique_ptr<rocksdb::DB>* db,
                                 bool error_if_wal_file_exists = false);
 
+// The same four for a plain pointer, which RocksDB's own opens take before version 11.
+inline rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
+                            const std::string& path, rocksdb::DB** db) {
+  std::unique_ptr<rocksdb::DB> owned;
+  const rocksdb::Status status = Open(setting, options, path, &owned);
+  *db = owned.release();
+  return status;
+}
+inline rocksdb::Status Open(const std::string& setting, const rocksdb::DBOptions& options,
+                            const std::string& path, const Families& families, Handles* handles,
+                            rocksdb::DB** db) {
+  std::unique_ptr<rocksdb::DB> owned;
+  const rocksdb::Status status = Open(setting, options, path, families, handles, &owned);
+  *db = owned.release();
+  return status;
+}
+inline rocksdb::Status OpenForReadOnly(const std::string& setting, const rocksdb::Options& options,
+                                       const std::string& path, rocksdb::DB** db,
+                                       bool error_if_wal_file_exists = false) {
+  std::unique_ptr<rocksdb::DB> owned;
+  const rocksdb::Status status = OpenForReadOnly(setting, options, path, &owned, error_if_wal_file_exists);
+  *db = owned.release();
+  return status;
+}
+inline rocksdb::Status OpenForReadOnly(const std::string& setting, const rocksdb::DBOptions& options,
+                                       const std::string& path, const Families& families,
+                                       Handles* handles, rocksdb::DB** db,
+                                       bool error_if_wal_file_exists = false) {
+  std::unique_ptr<rocksdb::DB> owned;
+  const rocksdb::Status status =
+      OpenForReadOnly(setting, options, path, families, handles, &owned, error_if_wal_file_exists);
+  *db = owned.release();
+  return status;
+}
+
 rocksdb::Status Open(const std::string& setting, const rocksdb::Options& options,
                      const rocksdb::TransactionDBOptions& locking, const std::string& path,
                      rocksdb::TransactionDB** db);

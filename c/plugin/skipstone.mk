@@ -4,8 +4,11 @@ skipstone_SOURCES := skipstone.cc
 skipstone_HEADERS := skipstone.h
 skipstone_LDFLAGS := -ldl -lpthread
 
-skipstone_root := $(realpath plugin/skipstone)/../..
+# The Makefile in java/ includes this file too, by another path.
+skipstone_root := $(realpath $(dir $(lastword $(MAKEFILE_LIST)))../..)
+skipstone_inputs := $(addprefix $(skipstone_root)/,Cargo.toml Cargo.lock c/build c/plugin/skipstone.h) \
+	$(shell find $(skipstone_root)/crates -type f)
 
-%/skipstone/skipstone.o: $(shell find $(skipstone_root)/crates $(skipstone_root)/Cargo.lock -type f)
+%/skipstone/skipstone.o: $(skipstone_inputs)
 	mkdir -p $(@D)
-	SKIPSTONE_ROCKSDB_SOURCE=. CXXFLAGS= CFLAGS= MAKEFLAGS= $(skipstone_root)/c/build object $@
+	SKIPSTONE_ROCKSDB_SOURCE=. CXX='$(CXX)' CXXFLAGS='$(filter-out -I%,$(CXXFLAGS))' MAKEFLAGS= $(skipstone_root)/c/build object $@

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const SUPPORTED: &str = include_str!("src/versions/versions.txt");
+const VERSIONS: &str = include_str!("src/versions/versions.txt");
 
 fn main() {
     println!("cargo:rerun-if-changed=src");
@@ -46,12 +46,16 @@ fn check_version(rocksdb: &Path) -> Result<String, String> {
         text.lines().find_map(|line| line.strip_prefix(&define)).unwrap_or("?").trim()
     };
     let version = ["MAJOR", "MINOR", "PATCH"].map(part).join(".");
-    if !SUPPORTED.lines().any(|supported| supported == version) {
+    let rows = VERSIONS.lines().filter(|line| !line.starts_with('#'));
+    let accepted = Vec::from_iter(rows.filter_map(|row| row.split_whitespace().next()));
+    println!("cargo:rustc-env=SKIPSTONE_ACCEPTED_VERSIONS={}", accepted.join(", "));
+    if !accepted.contains(&version.as_str()) {
         return Err(format!(
             "Skipstone uses RocksDB's internals, and has not been checked against {version}, which is \
-             in {}. The checked versions are {}",
+             in {}. The checked versions are {}. \"./dev c-library PREFIX --rocksdb VERSION\" builds \
+             for one, and docs/bindings.md names the Rust crates that bring them",
             rocksdb.display(),
-            Vec::from_iter(SUPPORTED.lines()).join(", ")
+            accepted.join(", ")
         ));
     }
     // Only a build with folly tells where its logging library is.

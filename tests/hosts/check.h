@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "into.h"
+
 #define CHECK(holds) \
   ((holds) ? void() : (std::fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #holds), std::exit(1)))
 

@@ -11,13 +11,20 @@ fn assert_example(printed: &str) {
     assert!(matches!(numbers[..], [100, 9000..=9900]), "{printed}");
 }
 
+/// Copies the prefix to `$1/moved`, and points pkg-config and CMake there. Neither may name the original.
+const MOVE_PREFIX: &str = r#"
+    mkdir "$1/moved" && cp -r "$SKIPSTONE_HOSTS"/{include,lib} "$1/moved"
+    if grep -rF -e "$SKIPSTONE_HOSTS" -e "$SKIPSTONE_HOSTS_SOURCE" "$1"/moved/lib/{pkgconfig,cmake}; then exit 1; fi
+    export PKG_CONFIG_PATH=$1/moved/lib/pkgconfig CMAKE_PREFIX_PATH=$1/moved
+"#;
+
 #[test]
 fn the_examples_build_with_pkg_config_and_the_gate_answers_them() {
     for compile in
         ["cc -std=c99 -pedantic examples/c/blocklist.c", "c++ -std=c++20 examples/c/dedup.cc"]
     {
         let flags = "-Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
-        let script = format!(r#"{compile} {flags} -o "$1/a.out" && "$1/a.out" "$1/db""#);
+        let script = format!(r#"{MOVE_PREFIX} {compile} {flags} -o "$1/a.out" && "$1/a.out" "$1/db""#);
         assert_example(&shell(&script, tempfile::tempdir().unwrap().path()));
     }
 }
@@ -25,8 +32,8 @@ fn the_examples_build_with_pkg_config_and_the_gate_answers_them() {
 #[test]
 fn the_examples_build_with_cmake_on_either_library() {
     let folder = tempfile::tempdir().unwrap();
-    let script = r#"cmake -S examples/c -B "$1" -DCMAKE_PREFIX_PATH="$SKIPSTONE_HOSTS" && cmake --build "$1""#;
-    shell(script, folder.path());
+    let script = format!(r#"{MOVE_PREFIX} cmake -S examples/c -B "$1" && cmake --build "$1""#);
+    shell(&script, folder.path());
     for (example, shared) in [("blocklist", false), ("dedup", true)] {
         let program = folder.path().join(example);
         assert_example(&run(Command::new(&program).arg(program.with_extension("db"))));
@@ -66,7 +73,8 @@ fn only_our_names_are_exported() {
         .into_iter()
         .partition(|name| name.contains("DB::Open"));
     assert!(opens.len() > 4, "{opens:#?}");
-    assert!(matches!(&others[..], [it] if it.starts_with("rocksdb::DestroyDB(")), "{others:#?}");
+    let others = Vec::from_iter(others.iter().map(|name| name.split('(').next().unwrap()));
+    assert_eq!(others, ["rocksdb::DumpRocksDBBuildVersion", "rocksdb::DestroyDB"]);
 }
 
 #[test]

@@ -219,7 +219,7 @@ static std::string BackfillIn(Env* env) {
   Options options = Creating();
   options.env = env;
   std::unique_ptr<DB> db;
-  Ok(DB::Open(options, path, &db));
+  Ok(DB::Open(options, path, Into(&db)));
   Fill(db.get(), db->DefaultColumnFamily());
   db.reset();
   Ok(skipstone::Open("auto:10+backfill:1GiB", options, path, &db));

@@ -1,5 +1,6 @@
 //! Programs in C and C++, with the library that `./dev test` has installed under `target/hosts`.
 
+mod java;
 mod library;
 mod preload;
 mod storage;
@@ -8,6 +9,7 @@ mod stress;
 #[expect(dead_code, reason = "no test here runs itself again")]
 mod trial;
 mod twin;
+mod virtuals;
 
 use std::fs;
 use std::path::{Path, PathBuf};

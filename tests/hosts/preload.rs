@@ -1,5 +1,6 @@
 //! Programs that know nothing of Skipstone.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -70,5 +71,38 @@ fn another_rocksdb_runs_as_stock_and_says_so_once() {
         let (succeeded, printed, errors) = outcome(&mut ldb);
         assert!(succeeded && printed == answer, "{printed}{errors}");
         assert!(errors.lines().count() == 1 && errors.contains("runs as stock"), "{errors}");
+        assert!(["--rocksdb VERSION", "9.8.4, 9.9.3"].iter().all(|it| errors.contains(it)), "{errors}");
     }
+}
+
+/// Builds a C program from this text and these flags, and returns what it says when preloaded.
+fn notices_of(program: &str, flags: &str, setting: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("program");
+    fs::write(path.with_extension("c"), program).unwrap();
+    shell(&format!(r#"flags="{flags}"; cc "$1.c" ${{flags/-lskipstone}} -o "$1""#), &path);
+    let (succeeded, _, errors) = outcome(&mut preloaded(&path, setting));
+    assert!(succeeded, "{errors}");
+    errors
+}
+
+#[test]
+fn a_process_with_rocksdb_that_was_served_nothing_says_why_once() {
+    let opens_none = "#include <rocksdb/c.h>\n#include <sys/wait.h>\n#include <unistd.h>
+        int main() { rocksdb_options_create(); if (fork()) wait(0); }";
+    let flags = "$(pkg-config --cflags --libs skipstone)";
+    let said = notices_of(opens_none, flags, "auto:10");
+    assert!(said.lines().count() == 1 && said.contains("the program opened none"), "{said}");
+    assert_eq!(notices_of(opens_none, flags, ""), "");
+    assert_eq!(notices_of("int main() {}", "", "auto:10"), "");
+}
+
+/// The system's static library has an older RocksDB.
+#[test]
+fn a_rocksdb_that_is_linked_statically_is_named_at_exit() {
+    let opens_one = r#"#include <rocksdb/c.h>
+        int main() { char* error = 0; return !!rocksdb_open(rocksdb_options_create(), "/dev/null/db", &error); }"#;
+    let flags = "-l:librocksdb.a -lstdc++ -lm -lsnappy -lz -lbz2 -llz4 -lzstd";
+    let said = notices_of(opens_one, flags, "auto:10");
+    assert!(said.lines().count() == 1 && said.contains("linked statically"), "{said}");
 }

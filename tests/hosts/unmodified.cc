@@ -27,11 +27,11 @@ int main(int, char** arguments) {
   Options options;
   options.create_if_missing = options.create_missing_column_families = true;
   std::unique_ptr<DB> db;
-  Ok(DB::Open(options, path, &db));
+  Ok(DB::Open(options, path, Into(&db)));
   Report("plain", db.release());
-  Ok(DB::OpenForReadOnly(options, path, &db));
+  Ok(DB::OpenForReadOnly(options, path, Into(&db)));
   Report("read-only", db.release(), false);
-  Ok(DB::OpenAsSecondary(options, path, path + "/secondary", &db));
+  Ok(DB::OpenAsSecondary(options, path, path + "/secondary", Into(&db)));
   Report("secondary", db.release(), false);
   TransactionDB* pessimistic;
   Ok(TransactionDB::Open(options, {}, path, &pessimistic));
@@ -47,7 +47,7 @@ int main(int, char** arguments) {
   unserved.table_factory.reset(NewAdaptiveTableFactory());
   for (int again = 0; again < 2; ++again) {
     std::vector<ColumnFamilyHandle*> handles;
-    Ok(DB::Open(options, path + "/mixed", {{"default", unserved}, {"served", {}}}, &handles, &db));
+    Ok(DB::Open(options, path + "/mixed", {{"default", unserved}, {"served", {}}}, &handles, Into(&db)));
     Report("unserved", db.get(), handles[0]);
     Report("served", db.get(), handles[1]);
     for (auto* handle : handles) delete handle;

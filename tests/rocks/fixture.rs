@@ -122,6 +122,11 @@ pub fn assert_filtered(count: u32, has: impl Fn(&str) -> bool) {
     assert!(blocks < u64::from(count) / 8, "{count} absent keys visited {blocks} blocks");
 }
 
+/// Takes a stored and an absent key in turn, so that no run of hits lets a lookup skip the gate's check.
+pub fn check_keys_in_turn(count: u32, has: impl Fn(&str) -> bool) {
+    (0..count).for_each(|index| assert!(has(&stored(index)) && !has(&absent(index)), "{index}"));
+}
+
 pub fn plain(db: &DB) -> impl Fn(&str) -> bool {
     |key| db.get(key).unwrap().is_some()
 }

@@ -223,7 +223,7 @@ fn ingested_keys_are_found_with_a_filter_or_without() {
 
     write_table(&options(), &file, 1000..1501);
     db.ingest_external_file(vec![&file]).unwrap();
-    check_keys(1500, gated(&db));
+    check_keys_in_turn(1500, gated(&db));
     assert_eq!(gate_stats(&db).stood_aside.unfiltered_table, 1000);
     assert_gated(&db, 1000, gated(&db));
 }

@@ -128,7 +128,7 @@ fn rocksdbs_own_counters_include_what_the_gate_answered() {
         options
     };
     let ticks = |options: &rocksdb::Options, db: &rocksdb::DB| {
-        check_keys(1500, plain(db));
+        check_keys_in_turn(1500, plain(db));
         for batch in 0..20 {
             db.multi_get((0..8).map(|index| absent(batch * 8 + index)));
             db.multi_get([stored(batch), absent(1000 + batch)]);

@@ -57,7 +57,7 @@ fn an_audit_catches_a_wrong_vouch_and_switches_the_gate_off() {
         let config = config("bloom:30").assume_bytewise_equality(true).audit(1);
         let db = Db::open(&options, &folder, &config).unwrap();
         flush_keys(&db, 0..100);
-        assert_gated(&db, 100, gated(&db));
+        check_keys_in_turn(100, gated(&db));
         assert_eq!((gate_stats(&db).audited, gate_stats(&db).mismatches), (100, 0));
 
         let key = stored(7).to_uppercase();

@@ -169,7 +169,7 @@ fn a_filter_of_prefixes_is_not_taken_for_one_of_whole_keys() {
         install(&mut writing, &config(setting)).unwrap();
         flush_keys(&DB::open(&writing, &folder).unwrap(), 0..1001);
         let db = skipstone::Db::open(&options(), &folder, &bloom()).unwrap();
-        check_keys(1000, gated(&db));
+        check_keys_in_turn(1000, gated(&db));
         assert_eq!(gate_stats(&db).stood_aside.unfiltered_table, 2000);
     }
 }

@@ -92,8 +92,9 @@ impl Row<'_> {
         );
     }
 
-    /// Times `read` by the thread's CPU, with the peer's store first. Each round draws `each` new
-    /// items for both stores. The first round is not counted, as it loads filters and fills caches.
+    /// Times `read` by the thread's CPU, with the peer's store first. Each turn draws `each` new
+    /// items for both stores. A store that runs twice in a row finds the CPU's caches warmer, so a round
+    /// is two turns, one in each order. The first turn is not counted, as it loads filters and fills caches.
     pub fn race<T>(
         &self,
         stores: [&Store; 2],
@@ -101,12 +102,16 @@ impl Row<'_> {
         mut draw: impl FnMut(usize) -> T,
         read: impl Fn(&Store, &[T]),
     ) {
-        let items = Vec::from_iter((0..(ROUNDS + 1) * each).map(&mut draw));
+        let items = Vec::from_iter((0..(2 * ROUNDS + 1) * each).map(&mut draw));
         let (warm_up, timed) = items.split_at(each);
         stores.iter().for_each(|store| read(store, warm_up));
-        let rounds = interleave(ROUNDS, 2, |side, round| {
-            thread_time(each, || read(stores[side], &timed[round * each..][..each]))
+        let turns = interleave(2 * ROUNDS, 2, |side, turn| {
+            thread_time(each, || read(stores[side], &timed[turn * each..][..each]))
         });
+        let in_pairs = |side: &Rounds| {
+            Rounds(side.0.chunks(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect())
+        };
+        let rounds = Vec::from_iter(turns.iter().map(in_pairs));
         self.print(&rounds, "ns", stores.map(Store::shape));
     }
 }

@@ -227,11 +227,12 @@ impl TableShim {
     #[inline]
     pub fn record_lookup(&self, key: &[u8], answer: Answer, found: Found) -> bool {
         let event = match (answer, found) {
-            (Answer::ExpectHit, Found::No) => {
-                self.expected_hits.store(HAS_MISSED, Ordering::Relaxed);
-                Event::Unfiltered
+            (Answer::ExpectHit, _) => {
+                if found == Found::No {
+                    self.expected_hits.store(HAS_MISSED, Ordering::Relaxed);
+                }
+                return false;
             }
-            (Answer::ExpectHit, _) => return false,
             (Answer::Unknown, Found::No) => {
                 self.note_miss();
                 Event::Unfiltered

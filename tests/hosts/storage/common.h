@@ -45,7 +45,7 @@ inline Options Fifo(Env* env = Env::Default()) {
 inline std::unique_ptr<DB> OpenAt(const std::string& path, const Options& options,
                                   const char* setting = kSetting) {
   std::unique_ptr<DB> db;
-  Ok(setting ? skipstone::Open(setting, options, path, &db) : DB::Open(options, path, &db));
+  Ok(setting ? skipstone::Open(setting, options, path, &db) : DB::Open(options, path, Into(&db)));
   return db;
 }
 

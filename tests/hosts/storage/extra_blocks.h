@@ -232,7 +232,7 @@ inline void ExceptionFromAWrite() {
 }
 
 inline void UpperBoundOnSize() {
-#if ROCKSDB_MAJOR > 10
+#if ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= 10009
   // The rows are so small that the filters are a large part of each table, and more than RocksDB's margin.
   Options options = Uncached();
   options.target_file_size_base = 256 << 10;

@@ -6,6 +6,7 @@
 #include <rocksdb/memtablerep.h>
 #include <rocksdb/utilities/options_util.h>
 
+#include "../into.h"
 #include "lookups.h"
 #include "open.h"
 #include "refusals.h"
@@ -107,7 +108,7 @@ void ReturnToStock(Session session, const std::string& folder) {
   // RocksDB cannot make the user's own classes from their names.
   options.env = chosen.env;
   families[0].options.prefix_extractor = chosen.prefix_extractor;
-  status = rocksdb::DB::Open(options, folder, families, &session.handles, &session.db);
+  status = rocksdb::DB::Open(options, folder, families, &session.handles, Into(&session.db));
   session.transcript.Say("Open on stock", status);
   if (!status.ok()) return;
   Read(session, 3);

@@ -1,6 +1,8 @@
 // Compiled twice. Without LINKED the program knows nothing of Skipstone, and is stock or preloaded.
 #include "open.h"
 
+#include "../into.h"
+
 #ifdef LINKED
 #include <skipstone.h>
 #endif
@@ -13,7 +15,7 @@ rocksdb::Status OpenUnderTest([[maybe_unused]] const std::string& setting,
 #ifdef LINKED
   return skipstone::Open(setting, options, path, families, handles, db);
 #else
-  return rocksdb::DB::Open(options, path, families, handles, db);
+  return rocksdb::DB::Open(options, path, families, handles, Into(db));
 #endif
 }
 

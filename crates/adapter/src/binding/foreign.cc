@@ -2,6 +2,7 @@
 #include "src/ffi/bridge.h"
 #include "db/db_impl/db_impl.h"
 #include "port/port.h"
+#include "src/versions/differences.h"
 
 namespace skipstone {
 namespace {
@@ -11,7 +12,7 @@ Status CheckWalkable(const ColumnFamilyHandleImpl& handle) {
   const Status status =
       handle.db()->GetPropertiesOfAllTables(const_cast<ColumnFamilyHandleImpl*>(&handle), &tables);
   // A database that only reads replays its whole log into one memtable.
-  uint64_t range_deletions = handle.cfd()->mem()->NumRangeDeletion();
+  uint64_t range_deletions = CountRangeDeletions(*handle.cfd()->mem());
   for (const auto& [path, table] : tables) {
     if (table->user_collected_properties.contains("rocksdb.timestamp_min")) {
       return Status::NotSupported("only that comparator can tell a key from its timestamp");

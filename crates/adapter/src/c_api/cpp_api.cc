@@ -2,8 +2,22 @@
 #include "src/ffi/bridge.h"
 #include "src/c_api/opening.h"
 #include "src/c_api/skipstone.h"
+#include "src/versions/since.h"
 
 namespace skipstone {
+namespace {
+
+// Runs one of RocksDB's opens, and leaves its database in `db`. RocksDB too first closes any that is there.
+template <typename Open>
+Status OpenInto(std::unique_ptr<DB>* db, Open open) {
+  db->reset();
+  OpenedDb opened{};
+  const Status status = open(&opened);
+  if (opened) *db = std::unique_ptr<DB>(std::move(opened));
+  return status;
+}
+
+}  // namespace
 
 Status OpenWith(const std::string& setting, const DBOptions& options, const Families& families,
                 const Handles* handles,
@@ -21,21 +35,25 @@ Status Destroy(const std::string& path, const Options& options, const Families& 
 
 Status Open(const std::string& setting, const Options& options, const std::string& path,
             std::unique_ptr<DB>* db) {
-  const auto open = [&](const Options& ours) { return DB::Open(ours, path, db); };
+  const auto open = [&](const Options& ours) {
+    return OpenInto(db, [&](OpenedDb* opened) { return DB::Open(ours, path, opened); });
+  };
   return Opening{setting.c_str()}.One(options, open, [&] { return db->get(); });
 }
 
 Status Open(const std::string& setting, const DBOptions& options, const std::string& path,
             const Families& families, Handles* handles, std::unique_ptr<DB>* db) {
   return OpenWith(setting, options, families, handles, [&](auto& ours, auto& prepared) {
-    return DB::Open(ours, path, prepared, handles, db);
+    return OpenInto(db, [&](OpenedDb* opened) { return DB::Open(ours, path, prepared, handles, opened); });
   });
 }
 
 Status OpenForReadOnly(const std::string& setting, const Options& options, const std::string& path,
                        std::unique_ptr<DB>* db, bool error_if_wal_file_exists) {
   const auto open = [&](const Options& ours) {
-    return DB::OpenForReadOnly(ours, path, db, error_if_wal_file_exists);
+    return OpenInto(db, [&](OpenedDb* opened) {
+      return DB::OpenForReadOnly(ours, path, opened, error_if_wal_file_exists);
+    });
   };
   return Opening{setting.c_str()}.One(options, open, [&] { return db->get(); });
 }
@@ -44,7 +62,9 @@ Status OpenForReadOnly(const std::string& setting, const DBOptions& options,
                        const std::string& path, const Families& families, Handles* handles,
                        std::unique_ptr<DB>* db, bool error_if_wal_file_exists) {
   return OpenWith(setting, options, families, handles, [&](auto& ours, auto& prepared) {
-    return DB::OpenForReadOnly(ours, path, prepared, handles, db, error_if_wal_file_exists);
+    return OpenInto(db, [&](OpenedDb* opened) {
+      return DB::OpenForReadOnly(ours, path, prepared, handles, opened, error_if_wal_file_exists);
+    });
   });
 }
 

@@ -71,10 +71,20 @@ extern "C" fn skipstone_host_check(
         if preloaded {
             tracing::warn!("this program runs as stock, because {error}");
         } else {
-            refuse(status, false, Bytes::of(error.to_string().as_bytes()));
+            refuse(status, false, Bytes::of(refusal_of_library(&error).as_bytes()));
         }
         false
     })
+}
+
+/// The error's own text tells a Rust program what to do about another version.
+fn refusal_of_library(error: &Error) -> String {
+    let Error::RocksDbVersion { expected, found } = error else { return error.to_string() };
+    format!(
+        "it was built for RocksDB {expected}, but the linked library is {found}. \"./dev c-library \
+         PREFIX --rocksdb VERSION\" builds it for any of {}",
+        env!("SKIPSTONE_ACCEPTED_VERSIONS")
+    )
 }
 
 /// Ends an open. `count` is zero if it failed.

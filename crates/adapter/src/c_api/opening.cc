@@ -7,6 +7,8 @@
 namespace skipstone {
 namespace {
 
+std::atomic<bool> served_or_refused;
+
 void Refuse(void* status, bool bad_argument, Bytes reason) noexcept {
   const std::string text = "Skipstone: " + SliceOf(reason).ToString();
   *static_cast<Status*>(status) =
@@ -23,14 +25,19 @@ bool IsAlreadyInstalled(const DBOptions& options) {
 }  // namespace
 
 bool Opening::LibraryPasses(Status* refusal) const {
-  return skipstone_host_check(preloaded, Refuse, refusal);
+  const bool passes = skipstone_host_check(preloaded, Refuse, refusal);
+  if (!passes) served_or_refused = true;
+  return passes;
 }
 
 Status Opening::Each(const DBOptions& options, const Families& families, OpenEach open,
                      const Handles* handles) const {
   Status refusal;
-  if (!LibraryPasses(&refusal) || (preloaded && IsAlreadyInstalled(options))) {
-    return refusal.ok() ? open(options, families) : refusal;
+  if (!LibraryPasses(&refusal)) return refusal.ok() ? open(options, families) : refusal;
+  if (preloaded && IsAlreadyInstalled(options)) {
+    const Status status = open(options, families);
+    if (status.ok()) served_or_refused = true;
+    return status;
   }
   Options database(options, ColumnFamilyOptions());
   Families prepared = families;
@@ -47,6 +54,7 @@ Status Opening::Each(const DBOptions& options, const Families& families, OpenEac
     skipstone_host_opened(opening, preloaded, count ? handles->data() : nullptr, count);
   });
   status = open(database, prepared);
+  if (status.ok()) served_or_refused = true;
   return Status(status);
 }
 
@@ -85,6 +93,7 @@ Status Opening::Destroy(const std::string& path, const Options& options, const F
   return failure.empty() || preloaded ? status : Status::IOError("Skipstone", failure);
 }
 
-extern "C" const PreloadCalls skipstone_preload_calls{&Opening::One, &Opening::Each, &Opening::Destroy};
+extern "C" const PreloadCalls skipstone_preload_calls{&Opening::One, &Opening::Each, &Opening::Destroy,
+                                                      &served_or_refused};
 
 }  // namespace skipstone

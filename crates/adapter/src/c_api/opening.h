@@ -1,6 +1,7 @@
 // Wrapping any of RocksDB's opens. The preload library calls this too, and has no C++ runtime.
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "src/versions/layout.h"
@@ -57,6 +58,8 @@ struct PreloadCalls {
   decltype(&Opening::One) one;
   decltype(&Opening::Each) each;
   decltype(&Opening::Destroy) destroy;
+  // Whether the library has served a database, or has said why it cannot serve any.
+  const std::atomic<bool>* served_or_refused;
 };
 
 }  // namespace skipstone

@@ -1,6 +1,7 @@
 //! A preloaded program has one setting, and its operator sees only standard error and a file.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fmt::{self, Write as _};
 use std::io::Write as _;
 use std::sync::{Mutex, Once, OnceLock};
@@ -39,9 +40,16 @@ pub(super) fn settings(setting: &str) -> Result<Settings, Error> {
     Ok(if first == setting { kept.clone() } else { parsed })
 }
 
+/// `%p` stands for the process's id, so that processes which share the variable need not share a file.
+fn metrics_file_name() -> OsString {
+    let name = std::env::var_os("SKIPSTONE_METRICS").unwrap_or_default();
+    let with_id = name.to_str().map(|name| name.replace("%p", &std::process::id().to_string()));
+    with_id.map_or(name, OsString::from)
+}
+
 pub(super) fn opened(installation: &Installation) {
     // An empty name is an error here, and means no file.
-    if let Some(Ok(file)) = std::env::var_os("SKIPSTONE_METRICS").map(std::path::absolute) {
+    if let Ok(file) = std::path::absolute(metrics_file_name()) {
         let path = installation.catalog().database.get().map(|path| path.to_string_lossy());
         metrics_file::add(file, &path.unwrap_or_default(), &installation.db_state);
     }

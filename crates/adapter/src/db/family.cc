@@ -8,6 +8,7 @@
 #include "src/db/interceptor.h"
 #include "src/table/read_context.h"
 #include "src/table/source.h"
+#include "src/versions/differences.h"
 #include "util/defer.h"
 
 namespace skipstone {
@@ -59,7 +60,7 @@ namespace {
 struct MemtableIterators {
   explicit MemtableIterators(const SuperVersion& version) {
     options.total_order_seek = true;
-    all.push_back(version.mem->NewIterator(options, nullptr, &arena, nullptr, /*for_flush=*/false));
+    all.push_back(NewMemtableIterator(version, options, &arena));
     version.imm->AddIterators(options, nullptr, nullptr, &all, &arena);
   }
   ~MemtableIterators() {
@@ -87,11 +88,11 @@ Bytes sk_database_name(const DBImpl* db) noexcept { return BytesOf(db->DBImpl::G
 
 FamilySummary sk_family_summary(const ColumnFamilyData* family) noexcept {
   return {.name = BytesOf(family->GetName()),
-          .id = reinterpret_cast<uintptr_t>(&family->ioptions()),
+          .id = reinterpret_cast<uintptr_t>(&OptionsOf(family)),
           // The accessor changes nothing, but is not marked const.
           .options = &const_cast<ColumnFamilyData*>(family)->initial_cf_options(),
           .order = OrderOf(family->user_comparator()),
-          .has_statistics = family->ioptions().stats != nullptr,
+          .has_statistics = OptionsOf(family).stats != nullptr,
           .is_dropped = family->IsDropped()};
 }
 
@@ -101,7 +102,7 @@ uint64_t sk_family_live_version(const ColumnFamilyData* family) noexcept {
 
 void sk_family_record_answered(const ColumnFamilyData* family, Answered what,
                                uint64_t tables_skipped) noexcept {
-  Statistics* statistics = family->ioptions().stats;
+  Statistics* statistics = OptionsOf(family).stats;
   if (what == Answered::Seek) return RecordTick(statistics, NUMBER_DB_SEEK);
   if (what == Answered::WholeBatch) RecordTick(statistics, NUMBER_MULTIGET_CALLS);
   RecordTick(statistics, what == Answered::Key ? NUMBER_KEYS_READ : NUMBER_MULTIGET_KEYS_READ);
@@ -130,7 +131,7 @@ bool sk_family_search_memtables(const DBImpl* database, const ColumnFamilyData* 
 
 RetainedFamily* sk_family_retain(const ColumnFamilyHandle* handle) noexcept {
   // RocksDB records `cf_paths` in none of its files, so the tool reads them from these lines.
-  const ImmutableOptions& options = FamilyOf(handle)->ioptions();
+  const ImmutableOptions& options = OptionsOf(FamilyOf(handle));
   for (const DbPath& folder : options.cf_paths) {
     if (std::ranges::count(options.db_paths, folder.path, &DbPath::path) > 0) continue;
     Header(options.info_log, "Skipstone: tables in cf_paths: %s", folder.path.c_str());
@@ -161,7 +162,7 @@ void sk_version_file_numbers(const HeldVersion* held, int level, const Sink<uint
 
 ListedTable sk_version_table(const HeldVersion* held, int level, size_t index, Text* path) noexcept {
   const FileMetaData& file = *held->Tables(level).at(index);
-  const auto& folders = held->version->cfd->ioptions().cf_paths;
+  const auto& folders = OptionsOf(held->version->cfd).cf_paths;
   skipstone_text_set(path, BytesOf(TableFileName(folders, file.fd.GetNumber(), file.fd.GetPathId())));
   return Listed(file, level);
 }
@@ -169,7 +170,7 @@ ListedTable sk_version_table(const HeldVersion* held, int level, size_t index, T
 TableSource* sk_version_source(const HeldVersion* held) noexcept {
   const ColumnFamilyData* family = held->version->cfd;
   const MutableCFOptions& options = held->version->mutable_cf_options;
-  return new TableSource(family->ioptions(), *family->soptions(), *options.table_factory,
+  return new TableSource(OptionsOf(family), *family->soptions(), *options.table_factory,
                          options.prefix_extractor);
 }
 

@@ -5,6 +5,7 @@
 #include "src/table/read_context.h"
 #include "util/defer.h"
 #include "src/versions/differences.h"
+#include "src/versions/forwarding.h"
 
 namespace skipstone {
 namespace {
@@ -41,8 +42,8 @@ class Deferred final : public ColumnFamilyHandleImpl {
     if (version_ && (number() != family_->GetSuperVersionNumber() || family_->IsDropped())) Make();
     if (version_) {
       db()->CleanupSuperVersion(version_);
-      RecordTick(family_->ioptions().stats, NO_ITERATOR_CREATED);
-      RecordTick(family_->ioptions().stats, NO_ITERATOR_DELETED);
+      RecordTick(OptionsOf(family_).stats, NO_ITERATOR_CREATED);
+      RecordTick(OptionsOf(family_).stats, NO_ITERATOR_DELETED);
     }
     // An iterator that was made keeps the column family until it goes, after this.
     const InstrumentedMutexLock lock(db()->mutex());
@@ -69,7 +70,7 @@ class Deferred final : public ColumnFamilyHandleImpl {
 };
 
 // Every virtual of Iterator is forwarded.
-class GatedIterator final : public Iterator {
+class GatedIterator final : public ForwardingIterator<GatedIterator> {
  public:
   GatedIterator(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family, bool defer)
       : db_(db),
@@ -109,11 +110,12 @@ class GatedIterator final : public Iterator {
     return status;
   }
 
-  // After this RocksDB checks each seek against the prepared ranges, and so must see them all.
-  void Prepare(const ScanRanges& ranges) override {
-    gated_ = ruled_out_ = false;
-    inner().Prepare(ranges);
+  Iterator& inner() const {
+    if (!made_) made_ = &deferred_->Make();
+    return *made_;
   }
+
+  void StopSkipping() { gated_ = ruled_out_ = false; }
 
   // While a seek is ruled out, the inner iterator stays wherever it was.
   bool Valid() const override { return !ruled_out_ && made_ && made_->Valid(); }
@@ -131,11 +133,6 @@ class GatedIterator final : public Iterator {
   }
 
  private:
-  Iterator& inner() const {
-    if (!made_) made_ = &deferred_->Make();
-    return *made_;
-  }
-
   // The user may change what the bounds point to between seeks.
   template <typename Call>
   void Position(const Slice* target, bool backward, Call call) {

@@ -56,22 +56,24 @@ struct Callback {
   std::exception_ptr thrown;
 };
 
+bool IsPastTheGate() { return read_context.gate.decision != GateDecision::NotChecked; }
+
 template <typename Read>
 Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* family, const Slice& key, Read read) {
-  if (read_context.gate.decision != GateDecision::NotChecked) return read();
   Status status = Status::NotFound();
   const auto keep = [&](bool* found) { *found = (status = read()).ok(); };
   Callback<decltype(keep)> callback{keep, nullptr};
   const bool asked = skipstone_gate_get(InstallationOf(db), kind, FamilyOf(family), BytesOf(key),
                                         callback.template Call<bool*>, &callback);
   if (callback.thrown) std::rethrow_exception(callback.thrown);
-  return asked ? status : read();
+  if (!asked) status = read();
+  return status;
 }
 
 Status Get(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family, const Slice& key,
            PinnableSlice* value, std::string* timestamp) {
   const auto read = [&] { return kGet.Original(db, options, family, key, value, timestamp); };
-  if (MayBeRefused(options, Env::IOActivity::kGet)) return read();
+  if (IsPastTheGate() || MayBeRefused(options, Env::IOActivity::kGet)) return read();
   value->Reset();
   if (timestamp) timestamp->clear();
   return LookUp(db, ReadKind::Get, family, key, read);
@@ -89,7 +91,7 @@ ReadKind KindOf(const ReadOptions& options, const DBImpl::GetImplOptions& wanted
 Status GetImpl(DBImpl* db, const ReadOptions& options, const Slice& key,
                DBImpl::GetImplOptions& wanted) {
   const auto read = [&] { return kGetImpl.Original(db, options, key, wanted); };
-  if (MayBeRefused(options, options.io_activity) || AsksMoreThanTheGateKnows(wanted)) return read();
+  if (IsPastTheGate() || MayBeRefused(options, options.io_activity) || AsksMoreThanTheGateKnows(wanted)) return read();
   if (wanted.timestamp) wanted.timestamp->clear();
   if (const GetMergeOperandsOptions* operands = wanted.get_merge_operands_options) {
     for (int i = 0; i < operands->expected_max_number_of_operands; ++i) {
@@ -154,7 +156,7 @@ void LookUpEach(DBImpl* db, ReadKind kind, const Batch<Value>& all, Read read) {
     all.statuses[i] = Status::NotFound();
   }
   Callback<decltype(keep)> callback{keep, nullptr};
-  const bool asked = read_context.gate.decision == GateDecision::NotChecked && skipstone_gate_get_each(
+  const bool asked = !IsPastTheGate() && skipstone_gate_get_each(
       InstallationOf(db), kind, all.families, AsBytes(all.keys), all.count,
       callback.template Call<const size_t*, size_t, bool*>, &callback);
   if (callback.thrown) std::rethrow_exception(callback.thrown);

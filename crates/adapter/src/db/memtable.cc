@@ -11,6 +11,7 @@
 #include "rocksdb/memtablerep.h"
 #include "util/coding.h"
 #include "src/versions/differences.h"
+#include "src/versions/forwarding.h"
 
 namespace skipstone {
 
@@ -79,7 +80,6 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
     return inner_->GetDynamicPrefixIterator(arena);
   }
   KeyHandle Allocate(size_t len, char** buffer) override { return inner_->Allocate(len, buffer); }
-  void BatchPostProcess() override { inner_->BatchPostProcess(); }
   bool Contains(const char* key) const override { return inner_->Contains(key); }
   void MarkReadOnly() override {
     inner_->MarkReadOnly();
@@ -87,8 +87,13 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
   }
   void MarkFlushed() override { inner_->MarkFlushed(); }
   void Get(const LookupKey& key, void* state, bool (*visit)(void*, const char*)) override {
-    const Bytes user_key = BytesOf(key.user_key());
-    if (skipstone_memtable_lacks(installation_.get(), keys_, user_key, read_context.gate)) return;
+    ReadContext& context = read_context;
+    if (!IsProbeNeedless(context) &&
+        skipstone_memtable_lacks(installation_.get(), keys_, BytesOf(key.user_key()), context.gate)) {
+      context.memtable_searches = 0;
+      return;
+    }
+    ++context.memtable_searches;
     inner_->Get(key, state, visit);
   }
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
@@ -105,6 +110,13 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
   bool IsSnapshotSupported() const override { return inner_->IsSnapshotSupported(); }
 
  private:
+  // While a thread keeps finding its keys, and no memtable's filter rules one out, it probes for only one
+  // lookup in 16. So when that ends it has searched at most 15 memtables in vain, after 64 or more that it had to.
+  static bool IsProbeNeedless(const ReadContext& context) {
+    return context.gate.decision == GateDecision::ExpectHit && context.memtable_searches >= 64 &&
+           context.memtable_searches % 16 != 0;
+  }
+
   // Records an entry in the filter, round its insert into the skip list.
   //
   // A writer that is alone prefetches the filter's word first and sets the bits last, so that the cache

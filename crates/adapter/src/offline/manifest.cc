@@ -1,16 +1,15 @@
 // Replays a database's MANIFEST with RocksDB's own parsers. It takes no lock, and needs none of the
 // application's comparators.
 #include "src/db/family.h"
-#include "db/log_reader.h"
-#include "db/manifest_ops.h"
 #include "file/sequence_file_reader.h"
+#include "src/versions/differences.h"
 
 namespace skipstone {
 
 namespace {
 
-struct FirstCorruption final : log::Reader::Reporter {
-  void Corruption(size_t, const Status& cause, uint64_t) override {
+struct FirstCorruption final : CorruptionReporter {
+  void Report(const Status& cause) override {
     if (status.ok()) status = cause;
   }
   Status status;
@@ -38,7 +37,7 @@ Status Replay(const std::string& folder, const Sink<Edit>* sink, bool* cut_short
   const std::shared_ptr<FileSystem> fs = FileSystem::Default();
   std::string path;
   uint64_t number;
-  Status status = GetCurrentManifestPath(folder, fs.get(), /*is_retry=*/false, &path, &number);
+  Status status = FindManifest(folder, fs.get(), &path, &number);
   std::unique_ptr<SequentialFileReader> file;
   if (status.ok()) status = SequentialFileReader::Create(fs, path, {}, &file, nullptr, nullptr);
   if (!status.ok()) return status;

@@ -9,6 +9,7 @@
 #include "file/writable_file_writer.h"
 #include "src/table/file.h"
 #include "src/versions/differences.h"
+#include "src/versions/forwarding.h"
 #include "util/defer.h"
 
 namespace skipstone {
@@ -89,7 +90,6 @@ class ExtraFiltersBuilder final : public ForwardingBuilder<ExtraFiltersBuilder> 
   IOStatus io_status() const override { return inner_->io_status(); }
   uint64_t NumEntries() const override { return inner_->NumEntries(); }
   bool IsEmpty() const override { return inner_->IsEmpty(); }
-  uint64_t PreCompressionSize() const override { return inner_->PreCompressionSize(); }
   uint64_t FileSize() const override { return inner_->FileSize(); }
   uint64_t EstimatedFileSize() const override { return inner_->EstimatedFileSize(); }
   uint64_t GetTailSize() const override { return inner_->GetTailSize(); }

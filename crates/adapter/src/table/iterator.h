@@ -3,13 +3,12 @@
 
 #include "src/ffi/bridge.h"
 #include "memory/arena.h"
-#include "table/internal_iterator.h"
-#include "src/versions/differences.h"
+#include "src/versions/forwarding.h"
 
 namespace skipstone {
 
 // Owns a table's iterator, and forwards every virtual of InternalIterator but the four seeks.
-class TableIterator : public InternalIterator {
+class TableIterator : public ForwardingTableIterator<TableIterator> {
  public:
   template <typename Wrapper, typename... Arguments>
   static InternalIterator* Make(Arena* arena, InternalIterator* inner, Arguments... arguments) {
@@ -21,6 +20,9 @@ class TableIterator : public InternalIterator {
   }
 
   ~TableIterator() override { in_arena_ ? inner_->~InternalIterator() : delete inner_; }
+
+  InternalIterator& inner() const { return *inner_; }
+  virtual void StopSkipping() {}
 
   bool Valid() const override { return inner_->Valid(); }
   void Next() override { inner_->Next(); }
@@ -44,7 +46,6 @@ class TableIterator : public InternalIterator {
   void GetReadaheadState(ReadaheadFileInfo* state) override { inner_->GetReadaheadState(state); }
   void SetReadaheadState(ReadaheadFileInfo* state) override { inner_->SetReadaheadState(state); }
   bool IsDeleteRangeSentinelKey() const override { return inner_->IsDeleteRangeSentinelKey(); }
-  void Prepare(const ScanRanges* ranges) override { inner_->Prepare(ranges); }
 
  protected:
   InternalIterator* inner_ = nullptr;

@@ -28,11 +28,7 @@ class RangeIterator final : public TableIterator {
     inner_->SeekToLast();
   }
 
-  // After this RocksDB checks each seek against the prepared ranges, and so must see them all.
-  void Prepare(const ScanRanges* ranges) override {
-    shim_ = nullptr;
-    inner_->Prepare(ranges);
-  }
+  void StopSkipping() override { shim_ = nullptr; }
 
   // While a seek is skipped, the inner iterator stays wherever it was.
   bool Valid() const override { return !skipped_ && inner_->Valid(); }

@@ -29,6 +29,8 @@ struct CachedProbe {
 struct ReadContext {
   // Set by the gate, for the shim and the memtables.
   GateState gate{GateDecision::NotChecked, nullptr};
+  // How many memtables in a row this thread's lookups have had to search. It alone is not restored.
+  uint64_t memtable_searches = 0;
   // Set by the interceptor during a batch, so that the shim can tell each key's place in it.
   const Slice* batch_keys = nullptr;
   // Set by the shim, for the filter inside RocksDB's table reader to record its answers in.

@@ -2,6 +2,7 @@
 #include "table/block_based/block_based_table_factory.h"
 #include "table/table_builder.h"
 #include "src/table/file.h"
+#include "src/versions/differences.h"
 
 namespace skipstone {
 
@@ -22,8 +23,7 @@ struct KeyScan : OwnedByRust {
     // RocksDB asks this for the file's size.
     defaults.fs = file.source.fs;
     // Walking a table from end to end compares no keys, so any comparator serves.
-    TableReaderOptions how(defaults, no_extractor, nullptr, options, defaults.internal_comparator,
-                           0, /*skip_filters=*/true);
+    TableReaderOptions how = UnfilteredReaderOptions(defaults, no_extractor, options);
     how.largest_seqno = kMaxSequenceNumber;
     // The name may have passed to another table since `file` was opened.
     const TableIdentity identity = file.Identity();

@@ -9,7 +9,7 @@
 #include "src/table/inner_filter.h"
 #include "src/table/iterator.h"
 #include "src/table/read_context.h"
-#include "src/versions/differences.h"
+#include "src/versions/forwarding.h"
 #include "src/versions/vtable.h"
 #include "util/defer.h"
 

@@ -1,75 +1,79 @@
-// All that differs between the supported versions of RocksDB, which `versions.txt` lists.
+// The calls into RocksDB that differ between the versions in `versions.txt`.
 #pragma once
 
 #include <optional>
 
 #include "src/ffi/bridge.h"
 #include "db/db_impl/db_impl.h"
+#include "db/log_reader.h"
 #include "file/random_access_file_reader.h"
-#include "rocksdb/memtablerep.h"
-#include "rocksdb/version.h"
+#include "src/versions/since.h"
 #include "table/block_based/block.h"
 #include "table/block_based/block_based_table_builder.h"
 #include "table/block_based/data_block_footer.h"
 #include "table/block_based/filter_policy_internal.h"
 #include "table/block_based/reader_common.h"
 #include "table/table_builder.h"
-#include "table/table_reader.h"
 #include "util/compression.h"
-
-#define SKIPSTONE_SINCE(major, minor) (ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= major * 1000 + minor)
+#if SKIPSTONE_SINCE(10, 1)
+#include "db/manifest_ops.h"
+#endif
 
 namespace skipstone {
 
 using OptionChanges = std::unordered_map<std::string, std::string>;
 
-// Each `Forwarding` class passes on, to `Self::inner()`, the virtuals whose signatures differ.
-#if SKIPSTONE_SINCE(11, 8)
+#if SKIPSTONE_SINCE(10, 1)
 
-using ScanRanges = MultiScanArgs;
-using SetOptionsCall = Status(const std::unordered_map<ColumnFamilyHandle*, OptionChanges>&);
-using SizedBitsBuilder = FilterBitsBuilder;
+inline const ImmutableOptions& OptionsOf(const ColumnFamilyData* family) { return family->ioptions(); }
 
-template <typename Self>
-struct ForwardingBuilder : TableBuilder {
-  uint64_t EstimatedTailSize() const override {
-    const auto& self = *static_cast<const Self*>(this);
-    return self.inner().EstimatedTailSize() + self.EstimatedExtraSize();
-  }
-  uint64_t GetWorkerCPUMicros() const override {
-    return static_cast<const Self*>(this)->inner().GetWorkerCPUMicros();
-  }
+inline InternalIterator* NewMemtableIterator(const SuperVersion& of, const ReadOptions& options, Arena* arena) {
+  return of.mem->NewIterator(options, nullptr, arena, nullptr, /*for_flush=*/false);
+}
+
+inline Status FindManifest(const std::string& folder, FileSystem* fs, std::string* path, uint64_t* number) {
+  return GetCurrentManifestPath(folder, fs, /*is_retry=*/false, path, number);
+}
+
+struct CorruptionReporter : log::Reader::Reporter {
+  virtual void Report(const Status& cause) = 0;
+  void Corruption(size_t, const Status& cause, uint64_t) override { Report(cause); }
 };
+
+#else
+
+inline const ImmutableOptions& OptionsOf(const ColumnFamilyData* family) { return *family->ioptions(); }
+
+inline InternalIterator* NewMemtableIterator(const SuperVersion& of, const ReadOptions& options, Arena* arena) {
+  return of.mem->NewIterator(options, nullptr, arena, nullptr);
+}
+
+inline Status FindManifest(const std::string& folder, FileSystem* fs, std::string* path, uint64_t* number) {
+  return VersionSet::GetCurrentManifestPath(folder, fs, /*is_retry=*/false, path, number);
+}
+
+struct CorruptionReporter : log::Reader::Reporter {
+  virtual void Report(const Status& cause) = 0;
+  void Corruption(size_t, const Status& cause) override { Report(cause); }
+};
+
+#endif
+
+#if SKIPSTONE_SINCE(10, 9)
+using SizedBitsBuilder = FilterBitsBuilder;
+#else
+// Here RocksDB asks these only of its own builders.
+struct SizedBitsBuilder : FilterBitsBuilder {
+  virtual size_t CalculateSpace(size_t entries) = 0;
+  virtual double EstimatedFpRate(size_t entries, size_t bytes) = 0;
+};
+#endif
+
+#if SKIPSTONE_SINCE(11, 1)
+
+using SetOptionsCall = Status(const std::unordered_map<ColumnFamilyHandle*, OptionChanges>&);
 
 inline bool IsRetired(const ReadOptions&) { return false; }
-
-template <typename Self>
-struct ForwardingReader : TableReader {
-  Status DumpTable(WritableFile* out, bool show_sequence_number_type) override {
-    return static_cast<Self*>(this)->inner().DumpTable(out, show_sequence_number_type);
-  }
-  Status VerifyChecksum(const ReadOptions& options, TableReaderCaller caller,
-                        bool meta_blocks_only) override {
-    return static_cast<Self*>(this)->inner().VerifyChecksum(options, caller, meta_blocks_only);
-  }
-};
-
-template <typename Self>
-struct ForwardingRep : MemTableRep {
-  using MemTableRep::MemTableRep;
-  Status GetAndValidate(const LookupKey& key, void* state, bool (*visit)(void*, const char*),
-                        bool allow_data_in_errors, bool check_order,
-                        const std::function<Status(const char*, bool)>& validate) override {
-    return static_cast<Self*>(this)->inner().GetAndValidate(key, state, visit, allow_data_in_errors,
-                                                            check_order, validate);
-  }
-  Status MultiGet(size_t count, const char* const* keys, void** states,
-                  bool (*visit)(void*, const char*), bool allow_data_in_errors, bool check_order,
-                  const std::function<Status(const char*, bool)>& validate) override {
-    return static_cast<Self*>(this)->inner().MultiGet(count, keys, states, visit,
-                                                      allow_data_in_errors, check_order, validate);
-  }
-};
 
 inline Status CheckBlock(const Footer& footer, const char* block, const BlockHandle& handle,
                          const std::string& file) {
@@ -92,40 +96,10 @@ inline std::optional<uint32_t> TakePlainFooter(Slice* block) {
 
 #else
 
-using ScanRanges = std::vector<ScanOptions>;
 using SetOptionsCall = Status(ColumnFamilyHandle*, const OptionChanges&);
-
-template <typename Self>
-struct ForwardingBuilder : TableBuilder {};
 
 // Whether an iterator is of a kind that is no longer made.
 inline bool IsRetired(const ReadOptions& options) { return options.managed; }
-
-// Here RocksDB asks these only of its own builders.
-struct SizedBitsBuilder : FilterBitsBuilder {
-  virtual size_t CalculateSpace(size_t entries) = 0;
-  virtual double EstimatedFpRate(size_t entries, size_t bytes) = 0;
-};
-
-template <typename Self>
-struct ForwardingReader : TableReader {
-  Status DumpTable(WritableFile* out) override {
-    return static_cast<Self*>(this)->inner().DumpTable(out);
-  }
-  Status VerifyChecksum(const ReadOptions& options, TableReaderCaller caller) override {
-    return static_cast<Self*>(this)->inner().VerifyChecksum(options, caller);
-  }
-};
-
-template <typename Self>
-struct ForwardingRep : MemTableRep {
-  using MemTableRep::MemTableRep;
-  Status GetAndValidate(const LookupKey& key, void* state, bool (*visit)(void*, const char*),
-                        bool allow_data_in_errors) override {
-    return static_cast<Self*>(this)->inner().GetAndValidate(key, state, visit,
-                                                            allow_data_in_errors);
-  }
-};
 
 inline Status CheckBlock(const Footer& footer, const char* block, const BlockHandle& handle,
                          const std::string& file) {
@@ -146,9 +120,27 @@ inline std::optional<uint32_t> TakePlainFooter(Slice* block) {
 
 #endif
 
+inline uint64_t CountRangeDeletions(const MemTable& memtable) {
+#if SKIPSTONE_SINCE(9, 9)
+  return memtable.NumRangeDeletion();
+#else
+  return memtable.num_range_deletes();
+#endif
+}
+
+// For reading a table outside its database. The result refers to the arguments.
+inline TableReaderOptions UnfilteredReaderOptions(const ImmutableOptions& options,
+                                                  const SharedExtractor& extractor, const EnvOptions& how) {
+  return TableReaderOptions(options, extractor,
+#if SKIPSTONE_SINCE(10, 4)
+                            /*compression_manager=*/nullptr,
+#endif
+                            how, options.internal_comparator, 0, /*skip_filters=*/true);
+}
+
 // The size at which FIFO compaction starts to delete tables.
 inline uint64_t FifoSizeLimit(const CompactionOptionsFIFO& fifo) {
-#if SKIPSTONE_SINCE(11, 8)
+#if SKIPSTONE_SINCE(11, 1)
   if (fifo.max_data_files_size > 0) return fifo.max_data_files_size;
 #endif
   return fifo.max_table_files_size;
@@ -163,7 +155,7 @@ template <auto kWrite>
 struct BlockAppender {
   friend void AppendBlock(BlockBasedTableBuilder& builder, const Slice& block, BlockHandle* handle) {
     (builder.*kWrite)(block, kNoCompression, handle, BlockType::kProperties, nullptr
-#if SKIPSTONE_SINCE(11, 8)
+#if SKIPSTONE_SINCE(10, 9)
                       , nullptr
 #endif
 #if SKIPSTONE_SINCE(11, 12)
@@ -180,7 +172,10 @@ inline TableBuilderOptions With(const TableBuilderOptions& of, const MutableCFOp
   TableBuilderOptions copy(
       of.ioptions, family, of.read_options, of.write_options, of.internal_comparator,
       collectors, of.compression_type, of.compression_opts,
-      of.column_family_id, of.column_family_name, of.level_at_creation, of.newest_key_time,
+      of.column_family_id, of.column_family_name, of.level_at_creation,
+#if SKIPSTONE_SINCE(9, 9)
+      of.newest_key_time,
+#endif
       of.is_bottommost, of.reason, of.oldest_key_time, of.file_creation_time, of.db_id,
       of.db_session_id, of.target_file_size, of.cur_file_num,
       of.last_level_inclusive_max_seqno_threshold
@@ -193,16 +188,16 @@ inline TableBuilderOptions With(const TableBuilderOptions& of, const MutableCFOp
       of.embedded_blob_options
 #endif
   );
-#if !SKIPSTONE_SINCE(11, 8)
+#if !SKIPSTONE_SINCE(11, 1)
   copy.skip_filters = of.skip_filters;
 #endif
   return copy;
 }
 
 inline void MakeStaticsOfTableReaders() {
-#if SKIPSTONE_SINCE(11, 8)
+#if SKIPSTONE_SINCE(11, 1)
   GetBuiltinV2CompressionManager();
-#else
+#elif SKIPSTONE_SINCE(10, 4)
   GetBuiltinCompressionManager(2);
 #endif
 }

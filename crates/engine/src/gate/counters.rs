@@ -121,7 +121,13 @@ impl GateCounters {
 
     /// Counts a read that went to RocksDB unchecked because of a long streak. A miss ends the streak.
     #[inline(always)]
-    pub(super) fn record_unchecked(&self, stripe: Stripe, kind: ReadKind, keys: usize, found: usize) {
+    pub(super) fn record_unchecked(
+        &self,
+        stripe: Stripe,
+        kind: ReadKind,
+        keys: usize,
+        found: usize,
+    ) {
         self.row(kind as usize).add(stripe, Outcome::Passed as usize, keys as u64);
         if found < keys {
             self.hit_streak(stripe, kind).record(false);

@@ -7,8 +7,8 @@ use skipstone_core::stats::counters::Stripe;
 
 use super::counters::Outcome;
 use super::probe::{FamilySnapshot, SearchMemtables};
-use super::views::Views;
 use super::state::Gate;
+use super::views::Views;
 use crate::host::{Answer, Answered, ColumnFamily, Extractor, IteratorPlan, Order, ReadKind};
 use crate::table::seek::{Located, Seek};
 

@@ -52,11 +52,7 @@ impl Gate {
     /// What the table shim is told about a read that the gate sends on to RocksDB.
     #[inline]
     pub(super) fn passed(&self) -> GateDecision {
-        if self.is_enabled() {
-            GateDecision::Passed
-        } else {
-            GateDecision::GateDisabled
-        }
+        if self.is_enabled() { GateDecision::Passed } else { GateDecision::GateDisabled }
     }
 
     #[inline(always)]

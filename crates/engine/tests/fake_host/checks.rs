@@ -12,6 +12,9 @@ pub const DEADLINE: Duration = Duration::from_secs(30);
 pub const LOW: Range<u32> = 0..1000;
 pub const HIGH: Range<u32> = 1000..2000;
 
+/// The gate checks this many hits in a row. It does not check the rest, nor the miss that follows them.
+pub const CHECKED_HITS: usize = 32;
+
 pub fn key(number: u32) -> Key {
     format!("{number:08}").into_bytes()
 }

@@ -36,7 +36,7 @@ fn a_stale_snapshot_does_not_answer() {
     db.put(&stored(HIGH));
     assert_eq!(db.multi_get(&stored(HIGH)), vec![true; HIGH.len()]);
     assert_only_shim_filters(&db, LOW);
-    let expected = HIGH.len() + LOW.len() + absent(LOW).len();
+    let expected = HIGH.len() + CHECKED_HITS + absent(LOW).len() - 1;
     assert_eq!(db.gate_stats().stood_aside.catching_up, expected as u64);
 
     drop(refresh);
@@ -55,7 +55,8 @@ fn a_table_with_no_usable_filter_passes_its_range_and_no_more() {
         assert_eq!(db.gate_passes(&[key(2 * HIGH.end)]), 0);
 
         let lookups = (HIGH.len() + absent(HIGH).len()) as u64;
-        assert_eq!(db.gate_stats().stood_aside.unfiltered_table, lookups);
+        let checked = (CHECKED_HITS + absent(HIGH).len() - 1) as u64;
+        assert_eq!(db.gate_stats().stood_aside.unfiltered_table, checked);
         assert_eq!(db.stats_of(&table).counts.unfiltered_reads, lookups);
         assert_eq!(db.stats().total.unusable_tables, 1);
         assert_eq!(db.gate_passes(&absent(HIGH)), absent(HIGH).len());

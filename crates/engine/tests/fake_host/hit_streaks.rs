@@ -19,15 +19,15 @@ fn hits_are_all_counted_and_soon_cost_no_probe() {
 #[test]
 fn a_streak_costs_one_unchecked_miss_and_each_table_one_read() {
     let db = Db::open();
-    let table = db.add_table(TableSpec::filtered(stored(LOW)));
+    db.add_table(TableSpec::filtered(stored(LOW)));
     let mut surely_absent = absent(LOW);
     surely_absent.retain(|key| db.gate_passes(std::slice::from_ref(key)) == 0);
     for round in 1..=3 {
         get_all(&db, LOW);
-        let lookups = db.lookups();
+        let (lookups, table_reads) = (db.lookups(), db.table_reads());
         assert!(!surely_absent.iter().any(|key| db.get(key)));
         assert_eq!((db.lookups() - lookups, db.gate_stats().unchecked_misses), (1, round));
-        assert_eq!(db.stats_of(&table).counts.unfiltered_reads, 1);
+        assert_eq!(db.table_reads() - table_reads, usize::from(round == 1));
     }
 }
 
@@ -38,7 +38,10 @@ fn a_table_that_hits_pass_through_keeps_its_filter() {
     let newer = db.add_table(TableSpec::filtered(absent(LOW)));
     get_all(&db, LOW);
     let counts = db.stats_of(&newer).counts;
-    assert!(counts.unfiltered_reads == 0 && is_few(LOW.len() - counts.reads_skipped as usize, LOW.len()));
+    assert!(
+        counts.unfiltered_reads == 0
+            && is_few(LOW.len() - counts.reads_skipped as usize, LOW.len())
+    );
 }
 
 #[test]

@@ -2,88 +2,24 @@
 //
 // It is loaded into every child process too, whatever RocksDB that has, if any. So it needs only the C
 // library, and looks inside none of RocksDB's objects. The rest is loaded at the first open.
-#include <dlfcn.h>
-
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
-#include "src/c_api/opening.h"
+#include "preload/host.h"
+#include "preload/loader.h"
 #include "rocksdb/utilities/transaction_db.h"
-#include "rocksdb/version.h"
+#include "src/versions/since.h"
 
 using namespace rocksdb;
-using skipstone::Families;
-using skipstone::Handles;
+using namespace skipstone;
 
 namespace {
 
-#define QUOTE(text) #text
-#define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
-constexpr char kBuiltFor[] = VERSION(ROCKSDB_MAJOR, ROCKSDB_MINOR, ROCKSDB_PATCH);
-constexpr char kVersionSymbol[] = "_ZN7rocksdb23GetRocksVersionAsStringB5cxx11Eb";
-
-const char* Setting() {
-  const char* setting = std::getenv("SKIPSTONE");
-  return setting && *setting ? setting : nullptr;
-}
-
-void RunsAsStock(const char* cause, const char* detail) {
-  static std::atomic_flag said;
-  if (said.test_and_set()) return;
-  std::fprintf(stderr, "skipstone: this program runs as stock, because %s %s\n", cause, detail);
-}
-
-bool IsBuiltFor(void* rocksdb) {
-  const auto version = reinterpret_cast<std::string (*)(bool)>(dlsym(rocksdb, kVersionSymbol));
-  // A string this short owns no memory, and so needs no destructor.
-  alignas(std::string) char place[sizeof(std::string)];
-  const char* found = version ? (new (place) std::string(version(true)))->c_str() : "unknown";
-  if (std::strcmp(found, kBuiltFor) == 0) return true;
-  char cause[80];
-  std::snprintf(cause, sizeof cause, "Skipstone was built for RocksDB %s, and its is", kBuiltFor);
-  RunsAsStock(cause, found);
-  return false;
-}
-
-// Another RocksDB's opens may have other names, and never come here.
-[[gnu::constructor]] void CheckAtStart() {
-  if (Setting() && dlsym(RTLD_DEFAULT, kVersionSymbol)) IsBuiltFor(RTLD_DEFAULT);
-  dlerror();
-}
-
-// Null unless the library that holds `address` is loaded. It then stays so.
-void* LibraryOf(const void* address, int flags) {
-  Dl_info place;
-  return dladdr(address, &place) ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | flags) : nullptr;
-}
-
-// What the loader would have bound in place of `own`. An interpreter's module has its own libraries.
 void* Displaced(const void* own, const void* caller) {
-  Dl_info place;
-  dladdr(own, &place);
-  void* found = dlsym(RTLD_NEXT, place.dli_sname);
-  if (!found) found = dlsym(LibraryOf(caller, 0), place.dli_sname);
-  if (found && found != own) return found;
-  std::fprintf(stderr, "skipstone: cannot find RocksDB's %s\n", place.dli_sname);
+  if (void* found = FindDisplaced(own, caller)) return found;
+  std::fputs("skipstone: cannot find RocksDB's own open\n", stderr);
   std::abort();
 }
-
-// Null if this open goes on as stock.
-const skipstone::PreloadCalls* CallsFor(const void* open, const std::string& path) {
-  if (!Setting() || std::strcmp(path.c_str(), skipstone::kLayoutCheckPath) == 0) return nullptr;
-  if (!IsBuiltFor(LibraryOf(open, 0))) return nullptr;
-  // The library names no RocksDB of its own, and takes this one's functions.
-  LibraryOf(open, RTLD_GLOBAL);
-  void* library = dlopen("libskipstone.so.1", RTLD_NOW);
-  void* calls = library ? dlsym(library, "skipstone_preload_calls") : nullptr;
-  if (!calls) RunsAsStock("of", dlerror());
-  return static_cast<const skipstone::PreloadCalls*>(calls);
-}
-
-DB* RootOf(std::unique_ptr<DB>* db) { return db->get(); }
-DB* RootOf(TransactionDB** db) { return *db; }
 
 // `call` makes the open, given RocksDB's function and the options. Being inlined, these two see the
 // program's return address.
@@ -94,10 +30,10 @@ template <typename Function, typename Db, typename Call>
   const auto open = [&](const Options& ours) {
     return call(reinterpret_cast<Function*>(real), ours);
   };
-  const auto* calls = CallsFor(real, path);
+  const auto* calls = CallsFor(real, path.c_str());
   if (!calls) return open(options);
-  const skipstone::Opening opening{Setting(), true};
-  return (opening.*calls->one)(options, open, [db] { return RootOf(db); });
+  const Opening opening{Setting(), true};
+  return (opening.*calls->one)(options, open, [db] { return std::to_address(*db); });
 }
 
 template <typename Function, typename Call>
@@ -108,14 +44,14 @@ template <typename Function, typename Call>
   const auto open = [&](const DBOptions& ours, const Families& prepared) {
     return call(reinterpret_cast<Function*>(real), ours, prepared);
   };
-  const auto* calls = CallsFor(real, path);
+  const auto* calls = CallsFor(real, path.c_str());
   if (!calls) return open(options, families);
-  const skipstone::Opening opening{Setting(), true};
+  const Opening opening{Setting(), true};
   return (opening.*calls->each)(options, families, open, handles);
 }
 
 using Path = const std::string&;
-using Owner = std::unique_ptr<DB>*;
+using Owner = OpenedDb*;
 
 }  // namespace
 
@@ -180,24 +116,21 @@ Status TransactionDB::Open(const DBOptions& options, const TransactionDBOptions&
 Status rocksdb::DestroyDB(Path path, const Options& options, const Families& families) {
   void* real = Displaced(reinterpret_cast<void*>(DestroyDB), __builtin_return_address(0));
   const auto destroy = [&] { return reinterpret_cast<decltype(&DestroyDB)>(real)(path, options, families); };
-  const auto* calls = CallsFor(real, path);
+  const auto* calls = CallsFor(real, path.c_str());
   if (!calls) return destroy();
-  const skipstone::Opening opening{Setting(), true};
+  const Opening opening{Setting(), true};
   return (opening.*calls->destroy)(path, options, families, destroy);
 }
 
-// Every open for writing ended here before RocksDB 10. It is only to tell of one that an interpreter
-// loads after the start.
-Status OldOpen(const DBOptions& options, Path path, const Families& families, Handles* handles,
-               DB** db)
-    asm("_ZN7rocksdb2DB4OpenERKNS_9DBOptionsERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
-        "RKSt6vectorINS_22ColumnFamilyDescriptorESaISD_EEPSC_IPNS_18ColumnFamilyHandleESaISJ_EEPPS0_");
+// An open of another version or ABI may have another name, and so pass all of the above by. Every version
+// calls this as it makes a database, under one name, so this is where such a RocksDB is reported.
+namespace ROCKSDB_NAMESPACE {
 
-#if ROCKSDB_MAJOR > 10
-Status OldOpen(const DBOptions& options, Path path, const Families& families, Handles* handles,
-               DB** db) {
-  void* real = Displaced(reinterpret_cast<void*>(OldOpen), __builtin_return_address(0));
-  if (Setting()) IsBuiltFor(LibraryOf(real, 0));
-  return reinterpret_cast<decltype(&OldOpen)>(real)(options, path, families, handles, db);
+void DumpRocksDBBuildVersion(Logger* log) {
+  void* real = FindDisplaced(reinterpret_cast<void*>(DumpRocksDBBuildVersion), __builtin_return_address(0));
+  if (!real) return;
+  if (Setting()) CheckHost(real);
+  reinterpret_cast<decltype(&DumpRocksDBBuildVersion)>(real)(log);
 }
-#endif
+
+}  // namespace ROCKSDB_NAMESPACE
