@@ -2,15 +2,15 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rustc-check-cfg=cfg(rocksdb_10, rocksdb_fork, rocksdb_shared)");
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_before_11, rocksdb_fork, rocksdb_shared)");
     let from_adapter =
         |name: &str| std::env::var(format!("DEP_SKIPSTONE_ADAPTER_{name}")).unwrap_or_default();
     for name in ["ROCKSDB_VERSION", "ROCKSDB_SOURCE", "GENERATED"] {
         println!("cargo:rustc-env=SKIPSTONE_BUILT_{name}={}", from_adapter(name));
     }
-    // The crate for RocksDB 10 lacks some calls, and the fork borrows a batch where `rocksdb` takes it.
-    if from_adapter("ROCKSDB_VERSION").starts_with("10.") {
-        println!("cargo:rustc-cfg=rocksdb_10");
+    // The older crates lack some calls, and the fork borrows a batch where `rocksdb` takes it.
+    if ["9.", "10."].iter().any(|major| from_adapter("ROCKSDB_VERSION").starts_with(major)) {
+        println!("cargo:rustc-cfg=rocksdb_before_11");
     }
     if from_adapter("FORK") == "true" {
         println!("cargo:rustc-cfg=rocksdb_fork");

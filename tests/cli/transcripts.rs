@@ -24,7 +24,7 @@ fn steady(output: &str) -> Vec<String> {
 }
 
 #[test]
-#[cfg_attr(rocksdb_10, ignore = "the manual shows the table format of RocksDB 11")]
+#[cfg_attr(rocksdb_before_11, ignore = "the manual shows the table format of RocksDB 11")]
 fn the_manual_shows_what_the_commands_print() {
     let tool = Path::new(env!("CARGO_BIN_EXE_skipstone")).parent().unwrap();
     let path = format!("{}:{}", tool.display(), std::env::var("PATH").unwrap());

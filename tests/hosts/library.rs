@@ -24,7 +24,8 @@ fn the_examples_build_with_pkg_config_and_the_gate_answers_them() {
         ["cc -std=c99 -pedantic examples/c/blocklist.c", "c++ -std=c++20 examples/c/dedup.cc"]
     {
         let flags = "-Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
-        let script = format!(r#"{MOVE_PREFIX} {compile} {flags} -o "$1/a.out" && "$1/a.out" "$1/db""#);
+        let script =
+            format!(r#"{MOVE_PREFIX} {compile} {flags} -o "$1/a.out" && "$1/a.out" "$1/db""#);
         assert_example(&shell(&script, tempfile::tempdir().unwrap().path()));
     }
 }
@@ -52,7 +53,7 @@ fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
         ),
         &program,
     );
-    for case in ["c++", "c", "errors", "memory", "encrypted", "copied", "casts", "early"] {
+    for case in "c++ c errors memory encrypted copied casts early deadline extractor".split(' ') {
         run(Command::new(&program).arg(case).arg(folder.path().join(case)));
     }
 }

@@ -168,9 +168,20 @@ static void OptionsThatWereOurs() {
   ColumnFamilyHandle* family;
   Ok(db->CreateColumnFamily(copied, "blind", &family));
   Ok(db->Put({}, family, "KEY", ""));
-  Ok(db->Flush({}, family));
   std::string value;
   Ok(db->Get({}, family, "key", &value));
+  Ok(db->Flush({}, family));
+  Ok(db->Get({}, family, "key", &value));
+  Ok(db->DropColumnFamily(family));
+  delete family;
+
+  copied.comparator = BytewiseComparatorWithU64Ts();
+  Ok(db->CreateColumnFamily(copied, "timed", &family));
+  Ok(db->Put({}, family, "key", std::string(8, 1), ""));
+  const Slice later = "\2\2\2\2\2\2\2\2";
+  ReadOptions reading;
+  reading.timestamp = &later;
+  Ok(db->Get(reading, family, "key", &value));
   Ok(db->DropColumnFamily(family));
   delete family;
   db.reset();
@@ -183,6 +194,57 @@ static void OptionsThatWereOurs() {
   const std::unique_ptr<Iterator> rows(db->NewIterator({}));
   rows->Seek("mm");
   CHECK(rows->Valid() && rows->key() == "zz");
+}
+
+// A run of hits makes lookups skip the table's filter. Stock's filter spares an absent key the read that times out.
+static void DeadlineAfterHits() {
+  Options options = Creating();
+  BlockBasedTableOptions table;
+  table.no_block_cache = true;
+  options.table_factory.reset(NewBlockBasedTableFactory(table));
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:16", options, path, &db));
+  Fill(db.get(), db->DefaultColumnFamily());
+  std::string value;
+  for (int i = 0; i < 200; i += 2) Ok(db->Get({}, Key(i), &value));
+  ReadOptions late;
+  late.deadline = std::chrono::microseconds(1);
+  CHECK(db->Get(late, Key(1), &value).IsNotFound());
+}
+
+// Before RocksDB 10.1, a compaction installs its tables with the extractor that it started with, and the next
+// memtable is installed over them with the latest one.
+static void ExtractorChangedDuringCompaction() {
+  struct Changer : EventListener {
+    DB* db = nullptr;
+    void OnSubcompactionBegin(const SubcompactionJobInfo&) override {
+      Ok(db->SetOptions({{"prefix_extractor", "fixed:2"}}));
+    }
+  };
+  const auto changer = std::make_shared<Changer>();
+  Options options = Creating();
+  options.listeners.push_back(changer);
+  options.prefix_extractor.reset(NewFixedPrefixTransform(4));
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:10", options, path, &db));
+  changer->db = db.get();
+  for (int table = 0; table < 2; ++table) {
+    for (const char* key : {"aaaa1", "aacc1"}) Ok(db->Put({}, key, ""));
+    Ok(db->Flush({}));
+  }
+  Ok(db->CompactRange({}, nullptr, nullptr));
+  Ok(db->PauseBackgroundWork());
+  Ok(db->Put({}, "zzzz1", ""));
+  FlushOptions sealing;
+  sealing.wait = false;
+  Ok(db->Flush(sealing));
+
+  ReadOptions within_prefix;
+  within_prefix.prefix_same_as_start = true;
+  const std::unique_ptr<Iterator> rows(db->NewIterator(within_prefix));
+  rows->Seek("aabb");
+  CHECK(rows->Valid() && rows->key() == "aacc1");
+  Ok(db->ContinueBackgroundWork());
 }
 
 // Every object of Skipstone's that a program can reach.
@@ -256,6 +318,7 @@ int main(int, char** arguments) {
   path = arguments[2];
   const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
       {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted},
-      {"copied", OptionsThatWereOurs}, {"casts", DynamicCasts}, {"early", [] {}}};
+      {"copied", OptionsThatWereOurs}, {"casts", DynamicCasts}, {"early", [] {}},
+      {"deadline", DeadlineAfterHits}, {"extractor", ExtractorChangedDuringCompaction}};
   cases.at(arguments[1])();
 }

@@ -22,6 +22,11 @@ fn installed(path: &str) -> PathBuf {
     Path::new(&folder).join(path)
 }
 
+fn rocksdb_is_before(major_and_minor: [u32; 2]) -> bool {
+    let version = std::env::var("SKIPSTONE_HOSTS_VERSION").unwrap();
+    version.split('.').map(|part| part.parse::<u32>().unwrap()).lt(major_and_minor)
+}
+
 /// Returns whether it succeeded, and what it printed on each stream.
 fn outcome(command: &mut Command) -> (bool, String, String) {
     let output = command.output().unwrap();

@@ -71,7 +71,10 @@ fn another_rocksdb_runs_as_stock_and_says_so_once() {
         let (succeeded, printed, errors) = outcome(&mut ldb);
         assert!(succeeded && printed == answer, "{printed}{errors}");
         assert!(errors.lines().count() == 1 && errors.contains("runs as stock"), "{errors}");
-        assert!(["--rocksdb VERSION", "9.8.4, 9.9.3"].iter().all(|it| errors.contains(it)), "{errors}");
+        assert!(
+            ["--rocksdb VERSION", "9.8.4, 9.9.3"].iter().all(|it| errors.contains(it)),
+            "{errors}"
+        );
     }
 }
 

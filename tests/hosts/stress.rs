@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use skipstone::{Backfill, Config, FilterBuilder};
 
-use crate::{installed, metric, outcome, preloaded, run, trial};
+use crate::{installed, metric, outcome, preloaded, rocksdb_is_before, run, trial};
 
 /// Each flag with the values to draw from. No faults are injected: without assertions it cannot tell them from real ones.
 const CHOICES: &str = "
     read_fault_one_in=0 metadata_read_fault_one_in=0 metadata_write_fault_one_in=0
-    remote_compaction_worker_threads=0 progress_reports=0
+    progress_reports=0
     threads=3 max_key=5000,40000,200000 value_size_mult=8 column_families=1,3 clear_column_family_one_in=0
     write_buffer_size=65536,262144 target_file_size_base=32768,262144 max_bytes_for_level_base=262144
     compression_type=none,lz4 compaction_style=0,0,1 level_compaction_dynamic_level_bytes=0,1
@@ -68,6 +68,9 @@ fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
         flags
             .extend(draw("prefixpercent=0 readpercent=50 memtable_prefix_bloom_size_ratio=0", rng));
     }
+    if flags["format_version"] == "7" && rocksdb_is_before([10, 4]) {
+        flags.insert("format_version", "6");
+    }
     if flags["partition_filters"] == "1" {
         flags.insert("index_type", "2");
     }
@@ -78,6 +81,11 @@ fn db_stress(setting: &str, flags: &Flags, folder: &Path, more: &str) -> Command
     fs::create_dir_all(folder.join("expected")).unwrap();
     let mut command = preloaded(installed("db_stress"), setting);
     command.current_dir(folder).env("SKIPSTONE_METRICS", "metrics");
+    // Older releases have no such flag.
+    command.args([
+        "--undefok=remote_compaction_worker_threads",
+        "--remote_compaction_worker_threads=0",
+    ]);
     command.args(["--db=db", "--destroy_db_initially=0"]);
     // The expected state outlives a kill, but not a column family, and batches keep none.
     if flags["clear_column_family_one_in"] == "0" && !flags.contains_key("test_batches_snapshots") {
@@ -164,7 +172,7 @@ fn forge(sidecar: &Path) {
 #[test]
 fn a_planted_false_absent_fails_it() {
     let folder = tempfile::tempdir().unwrap();
-    let flags = "read_fault_one_in=0 metadata_read_fault_one_in=0 remote_compaction_worker_threads=0
+    let flags = "read_fault_one_in=0 metadata_read_fault_one_in=0
         threads=1 column_families=1 clear_column_family_one_in=0 max_key=5000 ops_per_thread=5000 reopen=0
         write_buffer_size=65536 bloom_bits=0 prefix_size=-1 prefixpercent=0 iterpercent=0 delpercent=0";
     let (flags, db) = (draw(flags, &mut Rng::new()), folder.path().join("db"));

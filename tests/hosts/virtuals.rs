@@ -70,7 +70,8 @@ fn unaccounted(inherited: &Functions) -> Vec<String> {
         |class: &str, function: &str| accounted.get(class).is_some_and(|it| it.contains(function));
     let pairs = inherited.iter().flat_map(|(class, all)| all.iter().map(move |it| (class, it)));
     pairs
-        .filter(|(class, function)| !is_listed(class, function) && !is_listed(class, "*"))
+        .filter(|(class, function)| !is_listed(class, function))
+        .filter(|(class, function)| !is_listed(class, "*") && !is_listed("*", function))
         .map(|(class, function)| format!("{class}: {function}"))
         .collect()
 }

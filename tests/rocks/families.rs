@@ -16,7 +16,7 @@ fn ordered_by_rust(token: &Arc<()>, compare: fn(&[u8], &[u8]) -> std::cmp::Order
 }
 
 #[test]
-#[cfg_attr(rocksdb_10, ignore = "rocksdb 0.24 never frees a comparator's closure")]
+#[cfg_attr(rocksdb_before_11, ignore = "rocksdb 0.24 never frees a comparator's closure")]
 fn a_dropped_column_family_leaves_neither_its_options_nor_its_metrics() {
     for vouched in [true, false] {
         let (folder, token) = (folder(), Arc::new(()));

@@ -335,7 +335,7 @@ fn checkpoints_and_backups_carry_the_filters() {
     }
 }
 
-#[cfg(not(rocksdb_10))]
+#[cfg(not(rocksdb_before_11))]
 #[test]
 fn a_batch_that_is_past_its_deadline_times_out_through_the_deref() {
     let folder = folder();

@@ -137,13 +137,13 @@ fn every_acknowledged_prefix_is_found_by_a_new_a_refreshed_and_a_tailing_iterato
     });
     let write = |_, step| db.put(stored(index(step)) + "/cell", [0; 100]).unwrap();
     let read = |_, done: u32| {
-        #[cfg(not(rocksdb_10))]
+        #[cfg(not(rocksdb_before_11))]
         cursors[0].borrow_mut().refresh().unwrap();
         for step in [1, 200, 800, 3000].into_iter().filter_map(|ago| done.checked_sub(ago)) {
             for (row, present) in [(absent(index(step)), false), (stored(index(step)), true)] {
                 assert_eq!(db.prefix_iterator(&row).next().is_some(), present, "step {step}");
                 assert!(db.prefix_may_exist(&row) || !present);
-                for cursor in &cursors[cfg!(rocksdb_10).into()..] {
+                for cursor in &cursors[cfg!(rocksdb_before_11).into()..] {
                     cursor.borrow_mut().seek(&row);
                     assert_eq!(cursor.borrow().valid(), present, "step {step} of {done}");
                 }

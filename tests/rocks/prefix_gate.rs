@@ -117,7 +117,7 @@ fn an_iterator_keeps_its_view_through_writes_and_compactions_until_it_is_refresh
     check_keys(ROWS, has);
     assert_eq!(gate_stats(&db).stood_aside.older_iterator, 2000);
 
-    #[cfg(not(rocksdb_10))]
+    #[cfg(not(rocksdb_before_11))]
     {
         cursor.borrow_mut().refresh().unwrap();
         assert!(has(&absent(1)) && !has(&stored(500)));
@@ -206,7 +206,7 @@ fn a_prefix_that_longer_keys_need_not_share_may_exist() {
 }
 
 #[test]
-#[cfg_attr(rocksdb_10, ignore = "RocksDB 10 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
 fn scans_that_keep_to_no_prefix_are_counted_as_ungated() {
     let (db, _folder) = rows(with_prefixes(options(), 11));
     assert_eq!(db.iterator(IteratorMode::Start).count(), 3 * ROWS as usize);

@@ -150,7 +150,7 @@ fn an_unused_iterator_lets_its_tables_and_their_sidecars_go() {
 }
 
 #[test]
-#[cfg(not(rocksdb_10))]
+#[cfg(not(rocksdb_before_11))]
 fn an_unused_iterator_outlives_its_column_family() {
     type Shared = skipstone::DbWithThreadMode<rocksdb::MultiThreaded>;
     let folder = folder();

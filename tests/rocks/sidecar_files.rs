@@ -57,7 +57,7 @@ fn cancelled_manual_compactions_leave_only_the_live_tables_sidecars() {
     }
 }
 
-#[cfg(not(rocksdb_10))]
+#[cfg(not(rocksdb_before_11))]
 #[test]
 fn sidecars_stay_while_deletions_are_disabled_and_then_go() {
     let (folder, options) = (folder(), uncompacted(options()));
@@ -79,7 +79,7 @@ fn sidecars_stay_while_deletions_are_disabled_and_then_go() {
     assert_gated(&db, KEYS, gated(&db));
 }
 
-#[cfg(not(rocksdb_10))]
+#[cfg(not(rocksdb_before_11))]
 #[test]
 fn the_sidecars_that_a_crash_left_go_at_the_next_open() {
     use std::io::{BufRead, BufReader};
@@ -168,7 +168,7 @@ fn new_sidecars_and_their_folder_take_the_databases_owner_and_mode() {
     assert_gated(&db, KEYS, gated(&db));
 }
 
-#[cfg(not(rocksdb_10))]
+#[cfg(not(rocksdb_before_11))]
 #[test]
 fn backfill_finds_cf_paths_in_the_log_or_is_told_of_them() {
     for ran_with_gate in [true, false] {

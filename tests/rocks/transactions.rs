@@ -39,7 +39,7 @@ fn assert_rejects(stats: impl Fn() -> Stats, has: impl Fn(&str) -> bool) {
 fn reads_inside_and_outside_a_transaction_are_gated() {
     on_each_kind!(with_prefixes(options(), 11), |db| {
         (0..400).for_each(|index| db.put(stored(index), "").unwrap());
-        #[cfg(not(rocksdb_10))]
+        #[cfg(not(rocksdb_before_11))]
         db.flush().unwrap();
         (400..1000).for_each(|index| db.put(stored(index), "").unwrap());
         let (txn, snapshot) = (db.transaction(), db.snapshot());
@@ -100,7 +100,7 @@ fn a_column_family_that_is_created_later_is_gated() {
         {
             let (family, txn) = (db.cf_handle("later").unwrap(), db.transaction());
             (0..1000).for_each(|index| db.put_cf(&family, stored(index), "").unwrap());
-            #[cfg(not(rocksdb_10))]
+            #[cfg(not(rocksdb_before_11))]
             db.flush_cf(&family).unwrap();
             assert_rejects(|| db.stats(), |key| txn.get_cf(&family, key).unwrap().is_some());
         }

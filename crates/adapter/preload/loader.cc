@@ -96,6 +96,17 @@ int SearchObject(dl_phdr_info* object, size_t, void* found) {
   return 0;
 }
 
+bool IsLoadedBefore(const void* address, const void* other) {
+  const char* files[] = {FileOf(address), FileOf(other)};
+  enum { kNeither, kFirst, kOther };
+  const auto which = [](dl_phdr_info* object, size_t, void* state) -> int {
+    const auto* names = static_cast<const char**>(state);
+    if (std::strcmp(object->dlpi_name, names[1]) == 0) return kOther;
+    return std::strcmp(object->dlpi_name, names[0]) == 0 ? kFirst : kNeither;
+  };
+  return dl_iterate_phdr(which, files) == kFirst;
+}
+
 }  // namespace
 
 const char* FileOf(const void* address) {
@@ -112,9 +123,18 @@ void* LibraryOf(const void* address) {
 
 void* FindDisplaced(const void* own, const void* caller) {
   const char* name = PlaceOf(own).dli_sname;
-  void* found = dlsym(RTLD_NEXT, name);
-  if (!found) found = dlsym(LibraryOf(caller), name);
-  return found == own ? nullptr : found;
+  const auto find_from = [&](const void* address) -> void* {
+    void* library = address ? LibraryOf(address) : nullptr;
+    if (!library) return nullptr;
+    void* found = dlsym(library, name);
+    dlclose(library);
+    return found == own ? nullptr : found;
+  };
+  void *global = dlsym(RTLD_NEXT, name), *local = find_from(caller);
+  // A library that was bound before the global definition was loaded keeps its own.
+  if (local && (!global || IsLoadedBefore(local, global))) return local;
+  // The caller may reach RocksDB only through the library that loaded it.
+  return global ? global : find_from(FindAnyRocksDb());
 }
 
 void* LoadLibraryFor(const void* rocksdb, const char** problem) {

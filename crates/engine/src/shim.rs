@@ -228,7 +228,7 @@ impl TableShim {
     pub fn record_lookup(&self, key: &[u8], answer: Answer, found: Found) -> bool {
         let event = match (answer, found) {
             (Answer::ExpectHit, _) => {
-                if found == Found::No {
+                if found != Found::Yes {
                     self.expected_hits.store(HAS_MISSED, Ordering::Relaxed);
                 }
                 return false;

@@ -70,6 +70,11 @@ inline void CancelCompactions(const std::string& path, Options options) {
     canceller.cancelled = false;
     CHECK(db->CompactRange(cancellable, nullptr, nullptr).IsManualCompactionPaused());
   }
+#if ROCKSDB_MAJOR < 11
+  // These releases leave an unfinished table until they next list the folder, which this makes them do.
+  Ok(db->DisableFileDeletions());
+  Ok(db->EnableFileDeletions());
+#endif
   CHECK(Eventually([&] {
     return Names(options.env, path, ".sst") == tables && Names(options.env, path + "/skipstone") == sidecars;
   }));

@@ -99,7 +99,7 @@ impl<'a> Cursors<'a> {
     }
 
     pub fn refresh(&mut self) {
-        #[cfg(not(rocksdb_10))]
+        #[cfg(not(rocksdb_before_11))]
         if self.plan.mode != Mode::Tailing {
             let [ours, theirs] = self.pair.each_mut().map(|cursor| cursor.refresh());
             assert_eq!(ours, theirs);
@@ -112,7 +112,7 @@ impl<'a> Cursors<'a> {
         let near = rng.choice([0, 0, 3, 400]).unwrap();
         let mut target = [stored, absent][rng.usize(0..2)](plan.centre + rng.u32(0..=near));
         // Some of these are too short to have a prefix. RocksDB 10 would read past their end.
-        let shortest = plan.prefix.filter(|_| plan.chancy || cfg!(rocksdb_10)).unwrap_or(0);
+        let shortest = plan.prefix.filter(|_| plan.chancy || cfg!(rocksdb_before_11)).unwrap_or(0);
         target.truncate(rng.usize(6..20).max(shortest));
         let forward_only = plan.mode == Mode::Tailing;
         // With filters, stock tailing iterators lose rows. So the oracle's is a new, plain one.

@@ -3,6 +3,7 @@
 #include "src/db/memtable.h"
 
 #include "db/dbformat.h"
+#include "db/memtable.h"
 #include "src/options/options.h"
 #include "src/table/read_context.h"
 #include "memory/concurrent_arena.h"
@@ -111,10 +112,10 @@ class FilteredRep final : public ForwardingRep<FilteredRep> {
 
  private:
   // While a thread keeps finding its keys, and no memtable's filter rules one out, it probes for only one
-  // lookup in 16. So when that ends it has searched at most 15 memtables in vain, after 64 or more that it had to.
+  // search in 17. That is a prime, so that lookups which visit a few memtables in turn get to probe each.
   static bool IsProbeNeedless(const ReadContext& context) {
     return context.gate.decision == GateDecision::ExpectHit && context.memtable_searches >= 64 &&
-           context.memtable_searches % 16 != 0;
+           context.memtable_searches % 17 != 0;
   }
 
   // Records an entry in the filter, round its insert into the skip list.
@@ -182,6 +183,7 @@ class FilteredRepFactory final : public SkipListFactory {
       : SkipListFactory(LookaheadOf(*options.memtable_factory)),
         installation_(std::move(installation)),
         replaced_(options.memtable_factory),
+        order_(options.comparator),
         extractor_(options.prefix_extractor),
         has_policy_(HasFilterPolicy(*options.table_factory)),
         write_buffer_size_(options.write_buffer_size),
@@ -191,6 +193,9 @@ class FilteredRepFactory final : public SkipListFactory {
   MemTableRep* CreateMemTableRep(const MemTableRep::KeyComparator& order, Allocator* allocator,
                                  const SliceTransform* extractor, Logger* logger) override {
     MemTableRep* inner = SkipListFactory::CreateMemTableRep(order, allocator, extractor, logger);
+    // Options that were copied from a database keep this factory, and may have been given a comparator under
+    // which different bytes are equal. MemTable, the only caller, passes its own kind of KeyComparator.
+    if (static_cast<const MemTable::KeyComparator&>(order).comparator.user_comparator() != order_) return inner;
     MemtableKeys* keys = skipstone_memtable_new(IfSet(Own(extractor)), has_policy_);
     return new FilteredRep(allocator, inner, keys, write_buffer_size_, manager_.get(), installation_);
   }
@@ -210,6 +215,7 @@ class FilteredRepFactory final : public SkipListFactory {
   const SharedInstallation installation_;
   // `sk_keep_with_family` may have tied other objects to the life of this one.
   const std::shared_ptr<MemTableRepFactory> replaced_;
+  const Comparator* const order_;
   const SharedExtractor extractor_;
   const bool has_policy_;
   const size_t write_buffer_size_;

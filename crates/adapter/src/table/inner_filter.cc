@@ -8,6 +8,7 @@
 #include "monitoring/perf_context_imp.h"
 #include "src/table/iterator.h"
 #include "src/table/read_context.h"
+#include "src/versions/differences.h"
 #include "table/block_based/full_filter_block.h"
 #include "table/block_based/partitioned_filter_block.h"
 #include "util/defer.h"
@@ -45,8 +46,8 @@ class InnerFilter final : public FilterBlockReaderCommon<ParsedFullFilterBlock> 
     if (known && known->lower_bound == scan.lower_bound && known->upper_bound == scan.upper_bound) {
       scan = *known;
     }
-    // RocksDB asks for the bound check where the table's extractor is not the iterator's.
-    scan.prefix_same_as_start &= options.prefix_same_as_start && !check_upper_bound;
+    // RocksDB asks for the bound check where the table's extractor is not its Version's.
+    scan.prefix_same_as_start &= options.prefix_same_as_start && !check_upper_bound && kVersionHasLatestExtractor;
     *checked = false;
     if (!skipstone_shim_may_filter_seek(shim_, BytesOf(key), &scan, ModeOf(options))) return true;
     return FilterBlockReaderCommon::RangeMayExist(upper_bound, key, extractor, order, internal_key,

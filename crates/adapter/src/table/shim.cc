@@ -43,8 +43,8 @@ class Shim final : public ForwardingReader<Shim> {
   Status Get(const ReadOptions& options, const Slice& key, GetContext* context,
              const SliceTransform* extractor, bool skip_filters) override {
     Lookup lookup{context, context->State(), Answer::Unknown};
+    const Slice user_key = ExtractUserKeyAndStripTimestamp(key, order_->timestamp_size());
     if (!skip_filters) {
-      const Slice user_key = ExtractUserKeyAndStripTimestamp(key, order_->timestamp_size());
       // A read that may do no I/O is left in doubt by a table whose filter was not asked.
       GateState gate = read_context.gate;
       if (options.read_tier == kBlockCacheTier && gate.decision == GateDecision::ExpectHit) {
@@ -57,6 +57,11 @@ class Shim final : public ForwardingReader<Shim> {
     const LookupScope scope(&read_context.lookups, {&lookup, 1});
     Status status = inner_->Get(options, key, context, extractor, skip_filters);
     RecordLookup(lookup, status, ExtractUserKey(key), options);
+    // The filter may show that the read which failed was not needed.
+    if (!status.ok() && lookup.answer == Answer::ExpectHit &&
+        RulesOut(skipstone_shim_check_key(shim_.get(), BytesOf(user_key), {GateDecision::Passed, nullptr}))) {
+      return Status::OK();
+    }
     return status;
   }
 

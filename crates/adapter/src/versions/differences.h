@@ -23,6 +23,10 @@ namespace skipstone {
 
 using OptionChanges = std::unordered_map<std::string, std::string>;
 
+// Whether a Version always has the prefix extractor of its SuperVersion, which is the one that an iterator keeps
+// to. In older releases a flush or a compaction installs its Version with the options that it started with.
+constexpr bool kVersionHasLatestExtractor = SKIPSTONE_SINCE(10, 1);
+
 #if SKIPSTONE_SINCE(10, 1)
 
 inline const ImmutableOptions& OptionsOf(const ColumnFamilyData* family) { return family->ioptions(); }
