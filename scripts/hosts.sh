@@ -45,7 +45,9 @@ set_up_hosts() {
   crate=$(source_crate "$1")
   SKIPSTONE_HOSTS=$(hosts_folder)/$1
   export SKIPSTONE_HOSTS SKIPSTONE_HOSTS_VERSION=$1 SKIPSTONE_HOSTS_SOURCE=$crate/rocksdb
-  "$root/tests/hosts/build-tool" "$2" "$SKIPSTONE_HOSTS_SOURCE" "$library" "$SKIPSTONE_HOSTS" &
+  # One version's crate has none of RocksDB's programs.
+  [[ ! -e $SKIPSTONE_HOSTS_SOURCE/db_stress_tool ]] ||
+    "$root/tests/hosts/build-tool" "$2" "$SKIPSTONE_HOSTS_SOURCE" "$library" "$SKIPSTONE_HOSTS" &
   (ROCKSDB_LIB_DIR=$library c_library "$SKIPSTONE_HOSTS" --rocksdb "$1")
   wait $!
 }

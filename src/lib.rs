@@ -29,10 +29,11 @@ mod ranges;
 mod slate;
 mod standalone;
 
-/// Compiles and runs the code in the README.
+/// Compiles and runs the code in the manual.
 #[cfg(all(doctest, feature = "rocksdb"))]
 #[doc = include_str!("../README.md")]
-struct ReadmeDoctests;
+#[doc = include_str!("../docs/bindings.md")]
+struct ManualDoctests;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::{installed, metric, outcome, preloaded, shell};
+use crate::{installed, metric, outcome, preloaded, rocksdb_is_before, shell};
 
 /// Each open is read by gets and by a batch, and two of them in a transaction too.
 const GATED_READS: usize = 7 * 2 + 2;
@@ -74,10 +74,12 @@ fn a_second_class_loaders_copy_runs_as_stock_and_says_why() {
 
 #[test]
 #[ignore = "./dev test-java runs it"]
-fn a_jar_of_another_version_or_abi_runs_as_stock_beside_the_served_one() {
-    for jars in [["old-abi", "served"], ["served", "cxx11-abi"]] {
-        let run = compare(&jars, tempfile::tempdir().unwrap().path());
-        assert_eq!(run.gated_reads, GATED_READS);
+fn a_jar_of_another_version_or_abi_runs_as_stock_and_says_why() {
+    // Jars of two ABIs crash a JVM together even with no Skipstone.
+    let same_abi = if rocksdb_is_before([11, 0]) { "old-abi" } else { "cxx11-abi" };
+    for jars in [&["old-abi"][..], &["cxx11-abi"], &[same_abi, "served"]] {
+        let run = compare(jars, tempfile::tempdir().unwrap().path());
+        assert_eq!(run.gated_reads, if jars.contains(&"served") { GATED_READS } else { 0 });
         let is_clear = |line: &str| {
             ["runs as stock", "its version is 1", "--rocksdbjni VERSION"]
                 .iter()

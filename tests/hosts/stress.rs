@@ -61,6 +61,11 @@ fn draw(choices: &'static str, rng: &mut Rng) -> Flags {
         .collect()
 }
 
+/// In these releases `db_stress` crashes, with no Skipstone too, unless it keeps its expected state in files.
+fn needs_expected_files() -> bool {
+    !rocksdb_is_before([10, 1]) && rocksdb_is_before([11, 8])
+}
+
 fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
     let mut flags = draw(CHOICES, rng);
     flags.extend(draw(kind, rng));
@@ -68,8 +73,15 @@ fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
         flags
             .extend(draw("prefixpercent=0 readpercent=50 memtable_prefix_bloom_size_ratio=0", rng));
     }
-    if flags["format_version"] == "7" && rocksdb_is_before([10, 4]) {
-        flags.insert("format_version", "6");
+    if needs_expected_files() {
+        flags.insert("clear_column_family_one_in", "0");
+    }
+    if rocksdb_is_before([10, 4]) {
+        flags.insert("format_version", flags["format_version"].min("6"));
+        // A universal compaction of theirs deadlocks with itself under the other write policies.
+        if flags["compaction_style"] == "1" {
+            flags.insert("txn_write_policy", "0");
+        }
     }
     if flags["partition_filters"] == "1" {
         flags.insert("index_type", "2");
@@ -88,7 +100,9 @@ fn db_stress(setting: &str, flags: &Flags, folder: &Path, more: &str) -> Command
     ]);
     command.args(["--db=db", "--destroy_db_initially=0"]);
     // The expected state outlives a kill, but not a column family, and batches keep none.
-    if flags["clear_column_family_one_in"] == "0" && !flags.contains_key("test_batches_snapshots") {
+    let keeps_state =
+        flags["clear_column_family_one_in"] == "0" && !flags.contains_key("test_batches_snapshots");
+    if keeps_state || needs_expected_files() {
         command.arg("--expected_values_dir=expected");
     }
     command
