@@ -33,37 +33,37 @@ set_up_library() {
 
 # The arguments are the example's name, and then perhaps its number of keys and of rounds.
 run_example() {
-  local stages=run command prefix
+  local stages=run program prefix
   case ${1:-} in
     go)
       set_up_library 10.9.1
       go_on_rocksdb build -o "$SKIPSTONE_HOSTS/blocklist"
-      command=("$SKIPSTONE_HOSTS/blocklist")
+      program=("$SKIPSTONE_HOSTS/blocklist")
       ;;
     oxigraph)
       set_up_library 10.9.1
       prefix=$(conda_environment pyoxigraph=$PYOXIGRAPH_VERSION rocksdb=10.9.1)
-      stages='load query leave' command=("$prefix/bin/python" "$root/examples/oxigraph/people.py")
+      stages='load query leave' program=("$prefix/bin/python" "$root/examples/oxigraph/people.py")
       ;;
     rocksjava)
       set_up_jni_library 10.1.3
       prefix=$(rocksdbjni_jar 10.1.3)
-      command=(java -cp "$prefix" "$root/examples/rocksjava/Lookups.java")
+      program=(java -cp "$prefix" "$root/examples/rocksjava/Lookups.java")
       ;;
     kafka-streams)
       set_up_jni_library 10.1.3
       prefix=$(kafka_streams_class_path)
-      command=(java -cp "$prefix" Deduplicate)
+      program=(java -cp "$prefix" Deduplicate)
       ;;
     spark)
       set_up_jni_library 9.8.4
       prefix=$(python_environment pyspark==$PYSPARK_VERSION)
-      stages='start restart leave' command=("$prefix/bin/python" "$root/examples/spark/deduplicate.py")
+      stages='start restart leave' program=("$prefix/bin/python" "$root/examples/spark/deduplicate.py")
       ;;
     *) fail "usage: ./dev example go|oxigraph|rocksjava|kafka-streams|spark [KEYS [ROUNDS]]" ;;
   esac
   python3 "$root/examples/compare.py" --library "$SKIPSTONE_HOSTS/lib/libskipstone_preload.so" \
-    --keys "${2:-500000}" --rounds "${3:-1}" --stages "$stages" -- "${command[@]}"
+    --keys "${2:-500000}" --rounds "${3:-1}" --stages "$stages" -- "${program[@]}"
 }
 
 lint_examples() {

@@ -4,7 +4,7 @@
 
 c_library() {
   local usage="usage: ./dev c-library PREFIX [--rocksdb VERSION | --rocksdbjni VERSION]"
-  (($# == 1 || $# == 3)) && [[ $1 != -* ]] || fail "$usage"
+  [[ $# == [13] && $1 != -* ]] || fail "$usage"
   need_cargo
   install_missing c++=g++
   local source=${SKIPSTONE_ROCKSDB_SOURCE:-} version=${3:-${ROCKSDB_VERSION:?}} abi
