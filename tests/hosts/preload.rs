@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::{installed, metric, outcome, preloaded, shell};
+use crate::{installed, metric, outcome, preloaded, run, shell};
+
+const EVERY_OPEN: &str = "plain read-only secondary pessimistic optimistic ttl served served c ";
 
 static UNMODIFIED: LazyLock<PathBuf> = LazyLock::new(|| {
     let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";
@@ -30,13 +32,31 @@ fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
     let folder = tempfile::tempdir().unwrap();
     let (succeeded, gated, errors) = unmodified("auto:10+audit:100+memory:1MiB", folder.path());
     assert!(succeeded, "{errors}");
-    assert_eq!(gated, "plain read-only secondary pessimistic optimistic ttl served served c ");
+    assert_eq!(gated, EVERY_OPEN);
     assert!(errors.lines().count() == 1 && errors.contains("\"default\" is not gated"), "{errors}");
     let metrics = folder.path().join("metrics");
     for database in ["db\"", "db/ttl\"", "db/mixed\""] {
         assert!(metric(&metrics, &["gate_keys_total", database, "rejected"]) > 900, "{database}");
         assert!(metric(&metrics, &["gate_audits_total", database]) >= 9, "{database}");
     }
+}
+
+#[test]
+fn a_module_that_is_loaded_late_with_its_own_allocator_is_gated() {
+    let folder = tempfile::tempdir().unwrap();
+    let loader = r#"#include <dlfcn.h>
+        int main(int count, char** arguments) {
+          int (*run)(int, char**) = dlsym(dlopen(arguments[1], RTLD_NOW), "main");
+          return run(count - 1, arguments + 1);
+        }"#;
+    fs::write(folder.path().join("loader.c"), loader).unwrap();
+    let build = r#"flags=$(pkg-config --cflags --libs skipstone)
+        c++ -std=c++20 -shared -fPIC tests/hosts/{unmodified,module}.cc ${flags/-lskipstone} -o "$1/module.so"
+        cc "$1/loader.c" -ldl -o "$1/loader""#;
+    shell(build, folder.path());
+    let mut loader = preloaded(folder.path().join("loader"), "auto:10");
+    let gated = run(loader.args(["module.so", "db"].map(|name| folder.path().join(name))));
+    assert_eq!(gated, EVERY_OPEN);
 }
 
 #[test]

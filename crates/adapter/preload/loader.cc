@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 #include <span>
+#include <utility>
 
 namespace skipstone {
 namespace {
@@ -23,9 +24,31 @@ Dl_info PlaceOf(const void* address) {
   return place;
 }
 
-// A shared object with no code, which only depends on two others.
+// The function that the library's calls of `operator new` have been bound to, or null if it imports none.
+const void* OperatorNewOf(void* library) {
+  link_map* object;
+  if (dlinfo(library, RTLD_DI_LINKMAP, &object) != 0) return nullptr;
+  const auto value_of = [&](ElfW(Sxword) tag) {
+    const ElfW(Dyn)* entry = object->l_ld;
+    while (entry->d_tag != tag && entry->d_tag != DT_NULL) ++entry;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+  };
+  const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(value_of(DT_SYMTAB));
+  const auto* names = reinterpret_cast<const char*>(value_of(DT_STRTAB));
+  for (const auto& [table, bytes] : {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
+    const auto* first = reinterpret_cast<const ElfW(Rela)*>(value_of(table));
+    for (const auto& relocation : std::span(first, value_of(bytes) / sizeof *first)) {
+      if (std::strcmp(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name, "_Znwm") == 0) {
+        return *reinterpret_cast<void**>(object->l_addr + relocation.r_offset);
+      }
+    }
+  }
+  return nullptr;
+}
+
+// A shared object with no code, which only depends on three others.
 struct DependencyList {
-  DependencyList(const char* first, const char* second) {
+  DependencyList(const char* first, const char* second, const char* third) {
     header = *static_cast<const ElfW(Ehdr)*>(PlaceOf(kMarker).dli_fbase);
     header.e_entry = header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
     header.e_phoff = offsetof(DependencyList, segments);
@@ -36,6 +59,7 @@ struct DependencyList {
     segments[2] = Segment(PT_GNU_STACK, 0, 0, sizeof(void*));
     std::snprintf(names[0], PATH_MAX, "%s", first);
     std::snprintf(names[1], PATH_MAX, "%s", second);
+    std::snprintf(names[2], PATH_MAX, "%s", third);
   }
 
   static ElfW(Phdr) Segment(unsigned type, size_t offset, size_t size, size_t alignment) {
@@ -50,31 +74,47 @@ struct DependencyList {
 
   ElfW(Ehdr) header;
   ElfW(Phdr) segments[3];
-  ElfW(Dyn) dynamic[7] = {{DT_NEEDED, {0}},
+  ElfW(Dyn) dynamic[8] = {{DT_NEEDED, {0}},
                           {DT_NEEDED, {PATH_MAX}},
+                          {DT_NEEDED, {2 * PATH_MAX}},
                           {DT_STRTAB, {offsetof(DependencyList, names)}},
                           {DT_STRSZ, {sizeof names}},
                           {DT_SYMTAB, {offsetof(DependencyList, no_symbol)}},
                           {DT_SYMENT, {sizeof no_symbol}},
                           {DT_NULL, {0}}};
   ElfW(Sym) no_symbol{};
-  char names[2][PATH_MAX] = {};
+  char names[3][PATH_MAX] = {};
 };
 
 // libskipstone names no RocksDB, and a JVM or an interpreter loads its own with local scope. Making that
 // one global would bind any second copy to the first one's variables, which then are constructed and
 // destroyed twice. So both are opened as dependencies of one object, whose scope holds only them.
-void* LoadTogether(const char* rocksdb, const char* library, const char** problem) {
-  const DependencyList list(rocksdb, library);
+//
+// Each frees memory that the other allocated. RocksDB's `operator new` may have come from jemalloc, the C++ runtime
+// or the module that loaded it, so the library that has it is listed first.
+void* LoadTogether(const void* rocksdb, const char* library, const char** problem) {
+  const void* allocate = OperatorNewOf(LibraryOf(rocksdb));
+  const void* allocator = allocate && LibraryOf(allocate) ? allocate : rocksdb;
+  const DependencyList list(FileOf(allocator), FileOf(rocksdb), library);
   // The loader knows the object by the name of this descriptor, so it is never closed.
   const int file = memfd_create("skipstone", MFD_CLOEXEC);
   if (file < 0 || write(file, &list, sizeof list) != sizeof list) {
     *problem = "it may not make a file in memory, with memfd_create";
     return nullptr;
   }
-  char path[32];
-  std::snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-  return dlopen(path, RTLD_NOW);
+  // A debugger opens this name too, and under /proc/self would get a file of its own and might hang on it.
+  char process[32] = {}, path[64];
+  if (readlink("/proc/self", process, sizeof process - 1) < 0) {
+    *problem = "it may not read /proc/self";
+    return nullptr;
+  }
+  std::snprintf(path, sizeof path, "/proc/%s/fd/%d", process, file);
+  void* loaded = dlopen(path, RTLD_NOW);
+  if (loaded && allocate && OperatorNewOf(dlopen(library, RTLD_NOW)) != allocate) {
+    *problem = "it would get another operator new than RocksDB has";
+    return nullptr;
+  }
+  return loaded;
 }
 
 // Constants are in read-only segments, or beside the code if the linker made none of those.
@@ -143,7 +183,7 @@ void* LoadLibraryFor(const void* rocksdb, const char** problem) {
   std::strcat(library, "/libskipstone.so.1");
   *problem = nullptr;
   const bool is_global = dlsym(RTLD_NEXT, PlaceOf(rocksdb).dli_sname) == rocksdb;
-  void* loaded = is_global ? dlopen(library, RTLD_NOW) : LoadTogether(FileOf(rocksdb), library, problem);
+  void* loaded = is_global ? dlopen(library, RTLD_NOW) : LoadTogether(rocksdb, library, problem);
   if (!loaded && !*problem) *problem = dlerror();
   return loaded;
 }
