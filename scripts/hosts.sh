@@ -21,7 +21,7 @@ c_library() {
       version=$(cut -d. -f1-3 <<<"$version")
       abi=$(version_rows | awk -v version="$version" '$1 == version && $4 != "-" { print $4 }')
       [[ -n $abi ]] || fail "Skipstone has not been checked against rocksdbjni $3. --rocksdbjni takes any of" \
-        "$(version_rows | awk '$4 != "-" { print $1 }' | as_list)"
+        "$(accepted_jars | as_list)"
       [[ $abi != old ]] || export CXXFLAGS="${CXXFLAGS:-} -D_GLIBCXX_USE_CXX11_ABI=0"
       ROCKSDB_LIB_DIR=
       ;;

@@ -5,6 +5,7 @@
 # Prints the rows of versions.txt, whose header describes the columns.
 version_rows() { grep -v '^#' "${root:?}/crates/adapter/src/versions/versions.txt"; }
 accepted_versions() { version_rows | cut -d' ' -f1; }
+accepted_jars() { version_rows | awk '$4 != "-" { print $1 }'; }
 as_list() { paste -sd, | sed 's/,/, /g'; }
 
 # Prints one column of a version's row.

@@ -77,7 +77,7 @@ fn a_bad_setting_fails_the_open() {
     assert!(
         !succeeded && errors.contains("Skipstone") && errors.contains("\"ten\" is not a number")
     );
-    assert!(!folder.path().join("db").exists());
+    assert!(!folder.path().join("db").exists() && !errors.contains("no database was served"));
 }
 
 /// The system's `ldb` has an older RocksDB.

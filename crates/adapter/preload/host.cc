@@ -13,9 +13,10 @@
 namespace skipstone {
 namespace {
 
-// c/build defines these two. The second is a list such as "9.8.4, 9.9.3".
+// c/build defines these. The last two are lists such as "9.8.4, 9.9.3".
 constexpr char kBuiltFor[] = SKIPSTONE_BUILT_FOR;
 constexpr char kAcceptedVersions[] = SKIPSTONE_ACCEPTED_VERSIONS;
+constexpr char kAcceptedJars[] = SKIPSTONE_ACCEPTED_JARS;
 
 constexpr char kCxx11VersionSymbol[] = "_ZN7rocksdb23GetRocksVersionAsStringB5cxx11Eb";
 constexpr char kOldVersionSymbol[] = "_ZN7rocksdb23GetRocksVersionAsStringEb";
@@ -76,7 +77,8 @@ Build BuildOf(void* library) {
 }
 
 void ReportMismatch(const void* address, const Build& build) {
-  const char* flag = std::strstr(FileOf(address), "rocksdbjni") ? "--rocksdbjni" : "--rocksdb";
+  const bool is_jar = std::strstr(FileOf(address), "rocksdbjni");
+  const char* flag = is_jar ? "--rocksdbjni" : "--rocksdb";
   char cause[512];
   if (std::strcmp(build.version, kBuiltFor) == 0) {
     std::snprintf(cause, sizeof cause,
@@ -87,7 +89,7 @@ void ReportMismatch(const void* address, const Build& build) {
     std::snprintf(cause, sizeof cause,
                   "its version is %s, and Skipstone was built for %s. \"./dev c-library PREFIX %s VERSION\" "
                   "builds it for any of %s",
-                  build.version, kBuiltFor, flag, kAcceptedVersions);
+                  build.version, kBuiltFor, flag, is_jar ? kAcceptedJars : kAcceptedVersions);
   }
   RunsAsStock(address, cause);
 }
@@ -106,8 +108,8 @@ void ReportMismatch(const void* address, const Build& build) {
   }
   if (!CheckHost(rocksdb)) return;
   std::fprintf(stderr,
-               "skipstone: no database was served. Either the program opened none, or the RocksDB in %s calls "
-               "its own opens directly, as it does if linked with -Bsymbolic\n",
+               "skipstone: no database was served. Either the program opened none, or every open failed, or the "
+               "RocksDB in %s calls its own opens directly, as it does if linked with -Bsymbolic\n",
                FileOf(rocksdb));
 }
 

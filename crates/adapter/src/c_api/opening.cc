@@ -45,7 +45,10 @@ Status Opening::Each(const DBOptions& options, const Families& families, OpenEac
   for (auto& family : prepared) each.push_back({BytesOf(family.name), &family.options});
   PreparedOpen* opening = skipstone_host_prepare(BytesOf(setting ? setting : ""), preloaded, &database,
                                                  each.data(), each.size(), Refuse, &refusal);
-  if (!opening) return refusal.ok() ? open(options, families) : refusal;
+  if (!opening) {
+    served_or_refused = true;
+    return refusal.ok() ? open(options, families) : refusal;
+  }
 
   Status status = Status::Aborted();
   // This also runs if the open throws.
