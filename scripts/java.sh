@@ -9,8 +9,11 @@ set_up_java() { install_missing javac=default-jdk-headless mvn=maven; }
 
 # Prints the path of a version's rocksdbjni jar.
 rocksdbjni_jar() {
-  local jar=${cache:?}/jars/rocksdbjni-$1.jar
-  [[ -e $jar ]] || maven copy "-Dartifact=org.rocksdb:rocksdbjni:$1" "-DoutputDirectory=${jar%/*}" || return
+  local jar=${cache:?}/jars/rocksdbjni-$1.jar artifact=org.rocksdb:rocksdbjni:$1
+  # This version's main jar has no native library.
+  [[ $1 != 10.4.2 ]] || artifact+=:jar:linux64
+  [[ -e $jar ]] ||
+    maven copy "-Dartifact=$artifact" -Dmdep.stripClassifier=true "-DoutputDirectory=${jar%/*}" || return
   printf '%s\n' "$jar"
 }
 
@@ -18,14 +21,14 @@ rocksdbjni_jar() {
 set_up_jni_library() {
   set_up_java
   SKIPSTONE_HOSTS=$(hosts_folder)/jni-$1
-  export SKIPSTONE_HOSTS
+  export SKIPSTONE_HOSTS SKIPSTONE_HOSTS_VERSION=$1
   (c_library "$SKIPSTONE_HOSTS" --rocksdbjni "$1")
 }
 
 # Links the version's jar into $SKIPSTONE_HOSTS, with one of another version for each ABI.
 link_test_jars() {
   local old=10.1.3 cxx11=11.8.1 pair jar
-  [[ $1 != "$old" ]] || old=10.4.2
+  [[ $1 != "$old" ]] || old=9.8.4
   [[ $1 != "$cxx11" ]] || cxx11=11.1.2
   for pair in "served=$1" old-abi=$old cxx11-abi=$cxx11; do
     jar=$(rocksdbjni_jar "${pair#*=}")

@@ -55,6 +55,8 @@ inline void CompactAll(DB* db) {
   CompactRangeOptions all;
   all.bottommost_level_compaction = BottommostLevelCompaction::kForceOptimized;
   Ok(db->CompactRange(all, nullptr, nullptr));
+  // The compaction's thread deletes the old tables after that has returned.
+  Ok(db->WaitForCompact({}));
 }
 
 // The blocks that were read for a lookup of each absent key, and for an empty scan from each.
