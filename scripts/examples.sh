@@ -22,7 +22,9 @@ go_on_rocksdb() {
   local library
   library=$(library_folder 10.9.1)
   have go || PATH=$(conda_environment go-nocgo)/bin:$PATH
-  CGO_ENABLED=1 CGO_CFLAGS="-I$library/../include" CGO_LDFLAGS="-L$library -Wl,-rpath,$library" \
+  # The program must keep grocksdb's -lstdc++. Otherwise conda-forge's RocksDB takes `new` from jemalloc and
+  # `malloc_usable_size` from glibc, and then crashes now and then, with Skipstone or without.
+  CGO_ENABLED=1 CGO_CFLAGS="-I$library/../include" CGO_LDFLAGS="-L$library -Wl,-rpath,$library,--no-as-needed" \
     go -C "${root:?}/examples/go" "$@"
 }
 
