@@ -52,17 +52,19 @@ run_example() {
       prefix=$(rocksdbjni_jar 10.1.3)
       program=(java -cp "$prefix" "$root/examples/rocksjava/Lookups.java")
       ;;
-    kafka-streams)
+    kafka-streams | kafka-streams-tuned)
       set_up_jni_library 10.1.3
       prefix=$(kafka_streams_class_path)
-      program=(java -cp "$prefix" Deduplicate)
+      program=(java -cp "$prefix")
+      [[ $1 == kafka-streams ]] || program+=(-DfilterEveryLevel=true)
+      program+=(Deduplicate)
       ;;
     spark)
       set_up_jni_library 9.8.4
       prefix=$(python_environment pyspark==$PYSPARK_VERSION)
       stages='start restart leave' program=("$prefix/bin/python" "$root/examples/spark/deduplicate.py")
       ;;
-    *) fail "usage: ./dev example go|oxigraph|rocksjava|kafka-streams|spark [KEYS [ROUNDS]]" ;;
+    *) fail "usage: ./dev example go|oxigraph|rocksjava|kafka-streams[-tuned]|spark [KEYS [ROUNDS]]" ;;
   esac
   python3 "$root/examples/compare.py" --library "$SKIPSTONE_HOSTS/lib/libskipstone_preload.so" \
     --keys "${2:-500000}" --rounds "${3:-1}" --stages "$stages" -- "${program[@]}"

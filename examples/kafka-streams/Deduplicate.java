@@ -1,5 +1,6 @@
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
@@ -8,10 +9,12 @@ import org.apache.kafka.streams.*;
 import org.apache.kafka.streams.kstream.*;
 import org.apache.kafka.streams.processor.api.*;
 import org.apache.kafka.streams.state.*;
+import org.rocksdb.Options;
 
 /**
  * A Kafka Streams topology that drops repeated events, with the default settings of its RocksDB stores. It knows
- * nothing of Skipstone. Run it with {@code ./dev example kafka-streams}.
+ * nothing of Skipstone. Run it with {@code ./dev example kafka-streams}, or with {@code kafka-streams-tuned} to apply
+ * {@link FilterEveryLevel}.
  *
  * <p>The test driver commits, and so flushes the stores, after every record. Each input record therefore stands for
  * the events of one commit interval.
@@ -19,6 +22,17 @@ import org.apache.kafka.streams.state.*;
 public final class Deduplicate {
   private static final int EVENTS_PER_COMMIT = 100_000;
   private static final Duration WINDOW = Duration.ofHours(1);
+
+  /** Kafka Streams turns on {@code optimize_filters_for_hits}, which leaves the last level with no filters. */
+  public static final class FilterEveryLevel implements RocksDBConfigSetter {
+    @Override
+    public void setConfig(String store, Options options, Map<String, Object> settings) {
+      options.setOptimizeFiltersForHits(false);
+    }
+
+    @Override
+    public void close(String store, Options options) {}
+  }
 
   /** Passes an event on if its id is new, and its device has sent nothing else in this window. */
   private static final class FirstOnly implements FixedKeyProcessor<Long, Long, Long> {
@@ -81,6 +95,9 @@ public final class Deduplicate {
 
     Properties settings = new Properties();
     settings.put(StreamsConfig.STATE_DIR_CONFIG, arguments[0] + "/state");
+    if (Boolean.getBoolean("filterEveryLevel")) {
+      settings.put(StreamsConfig.ROCKSDB_CONFIG_SETTER_CLASS_CONFIG, FilterEveryLevel.class);
+    }
     try (TopologyTestDriver driver = new TopologyTestDriver(builder.build(), settings)) {
       TestInputTopic<Long, Long> input =
           driver.createInputTopic("intervals", Serdes.Long().serializer(), Serdes.Long().serializer());
