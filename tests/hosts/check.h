@@ -25,6 +25,8 @@ inline std::string Key(int index) { return "key" + std::to_string(100000 + index
 inline void Fill(rocksdb::DB* db, rocksdb::ColumnFamilyHandle* family) {
   for (int i = 0; i < kKeys; i += 2) Ok(db->Put({}, family, Key(i), "value"));
   Ok(db->Flush({}, family));
+  // The gate stands aside for a moment after each job, which would blur the counts that tests check.
+  Ok(db->WaitForCompact({}));
 }
 
 inline uint64_t Number(rocksdb::DB* db, const char* name) {

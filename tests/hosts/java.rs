@@ -81,9 +81,8 @@ fn a_jar_of_another_version_or_abi_runs_as_stock_and_says_why() {
         let run = compare(jars, tempfile::tempdir().unwrap().path());
         assert_eq!(run.gated_reads, if jars.contains(&"served") { GATED_READS } else { 0 });
         let is_clear = |line: &str| {
-            ["runs as stock", "its version is 1", "--rocksdbjni VERSION"]
-                .iter()
-                .all(|it| line.contains(it))
+            let parts = ["runs as stock", "its version is", "--rocksdbjni VERSION"];
+            parts.iter().all(|it| line.contains(it)) && !line.contains("unknown")
         };
         assert!(matches!(&run.notices[..], [line] if is_clear(line)), "{:?}", run.notices);
     }

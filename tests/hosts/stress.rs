@@ -76,6 +76,10 @@ fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
     if needs_expected_files() {
         flags.insert("clear_column_family_one_in", "0");
     }
+    // The default one of 10.4 cannot read its own tables, with no Skipstone too.
+    if rocksdb_is_before([10, 9]) {
+        flags.insert("compression_manager", "none");
+    }
     if rocksdb_is_before([10, 4]) {
         flags.insert("format_version", flags["format_version"].min("6"));
         // A universal compaction of theirs deadlocks with itself under the other write policies.
@@ -93,9 +97,9 @@ fn db_stress(setting: &str, flags: &Flags, folder: &Path, more: &str) -> Command
     fs::create_dir_all(folder.join("expected")).unwrap();
     let mut command = preloaded(installed("db_stress"), setting);
     command.current_dir(folder).env("SKIPSTONE_METRICS", "metrics");
-    // Older releases have no such flag.
+    // Older releases have no such flags.
     command.args([
-        "--undefok=remote_compaction_worker_threads",
+        "--undefok=remote_compaction_worker_threads,compression_manager",
         "--remote_compaction_worker_threads=0",
     ]);
     command.args(["--db=db", "--destroy_db_initially=0"]);
@@ -186,12 +190,14 @@ fn forge(sidecar: &Path) {
 #[test]
 fn a_planted_false_absent_fails_it() {
     let folder = tempfile::tempdir().unwrap();
-    let flags = "read_fault_one_in=0 metadata_read_fault_one_in=0
+    // By default it mixes every codec that its RocksDB has, and the RocksDB that backfills may lack one.
+    let flags = "read_fault_one_in=0 metadata_read_fault_one_in=0 compression_manager=none
         threads=1 column_families=1 clear_column_family_one_in=0 max_key=5000 ops_per_thread=5000 reopen=0
         write_buffer_size=65536 bloom_bits=0 prefix_size=-1 prefixpercent=0 iterpercent=0 delpercent=0";
     let (flags, db) = (draw(flags, &mut Rng::new()), folder.path().join("db"));
     run(&mut db_stress("", &flags, folder.path(), "--readpercent=0 --writepercent=100"));
-    assert!(Backfill::new(&Config::default()).run(&db).unwrap().failed.is_empty());
+    let failed = Backfill::new(&Config::default()).run(&db).unwrap().failed;
+    assert!(failed.is_empty(), "{failed:?}");
 
     let reading = "--readpercent=100 --writepercent=0 --disable_auto_compactions=1";
     run(&mut db_stress("auto:10", &flags, folder.path(), reading));

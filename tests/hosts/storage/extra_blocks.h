@@ -72,10 +72,12 @@ inline void Ingestion() {
   rocksdb_envoptions_destroy(how);
   CHECK(!error && Names(Env::Default(), root).size() == 1);
 
-  // The second ingest overlaps the first, so RocksDB rewrites a property of its table.
+  // The second ingest overlaps the first, so RocksDB rewrites a property of its table. From 11.12 it cannot.
   auto db = OpenAt(root + "/db", Uncached());
   IngestExternalFileOptions rewriting;
+#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR < 1112
   rewriting.write_global_seqno = true;
+#endif
   for (int i = 0; i < 2; ++i) {
     Ok(db->IngestExternalFile({file}, rewriting));
     CHECK(ReadAll(db.get()).AreFew());
