@@ -76,10 +76,6 @@ fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
     if needs_expected_files() {
         flags.insert("clear_column_family_one_in", "0");
     }
-    // The default one of 10.4 cannot read its own tables, with no Skipstone too.
-    if rocksdb_is_before([10, 9]) {
-        flags.insert("compression_manager", "none");
-    }
     if rocksdb_is_before([10, 4]) {
         flags.insert("format_version", flags["format_version"].min("6"));
         // A universal compaction of theirs deadlocks with itself under the other write policies.

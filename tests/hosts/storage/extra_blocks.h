@@ -30,7 +30,8 @@ struct CompactionWorker : CompactionService {
     Ok(skipstone::Install(kSetting, &options));
     CompactionServiceOptionsOverride ours;
     ours.table_factory = options.table_factory;
-    Ok(DB::OpenAndCompact(root + "/db", root + "/job" + std::to_string(++jobs), input, result, ours));
+    // From RocksDB 11.12 the output's folder must be inside the database's.
+    Ok(DB::OpenAndCompact(root + "/db", root + "/db/job" + std::to_string(++jobs), input, result, ours));
     return CompactionServiceJobStatus::kSuccess;
   }
 
