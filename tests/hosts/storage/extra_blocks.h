@@ -3,8 +3,8 @@
 
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/utilities/checkpoint.h>
-#include <rocksdb/version.h>
 
+#include "../../../crates/adapter/src/versions/since.h"
 #include "faulty_files.h"
 
 // For a closed database: its tables alone save the reads, and stock RocksDB verifies and reads them.
@@ -76,7 +76,7 @@ inline void Ingestion() {
   // The second ingest overlaps the first, so RocksDB rewrites a property of its table. From 11.12 it cannot.
   auto db = OpenAt(root + "/db", Uncached());
   IngestExternalFileOptions rewriting;
-#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR < 1112
+#if !SKIPSTONE_SINCE(11, 12)
   rewriting.write_global_seqno = true;
 #endif
   for (int i = 0; i < 2; ++i) {
@@ -235,7 +235,7 @@ inline void ExceptionFromAWrite() {
 }
 
 inline void UpperBoundOnSize() {
-#if ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= 10009
+#if SKIPSTONE_SINCE(10, 9)
   // The rows are so small that the filters are a large part of each table, and more than RocksDB's margin.
   Options options = Uncached();
   options.target_file_size_base = 256 << 10;
