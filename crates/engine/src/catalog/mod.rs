@@ -335,6 +335,8 @@ impl Catalog {
         let family = state.family(id);
         family.source = Some(source.clone());
         family.holds += 1;
+        // A search for dead sidecars that ran during the open had no source to read with.
+        state.generation += 1;
         // An imported table has the name of the column family that wrote it.
         state.rename_family(id, name);
     }
@@ -368,7 +370,7 @@ impl Catalog {
         placed.collect()
     }
 
-    /// Rises whenever a table comes, goes or moves, and when a new table gets a sidecar.
+    /// Rises whenever a table comes, goes or moves, a new table gets a sidecar, or a column family opens.
     pub fn generation(&self) -> u64 {
         lock(&self.state).generation
     }

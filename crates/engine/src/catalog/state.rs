@@ -83,7 +83,7 @@ pub(super) struct CatalogState {
     pub(super) traffic: BTreeMap<TableKey, Traffic>,
     /// Replaces the usual time between two counts of those misses.
     pub(super) traffic_period: Option<Duration>,
-    /// Incremented whenever a table is added, is removed or changes level.
+    /// Incremented whenever a table is added, is removed or changes level, and when a column family opens.
     pub(super) generation: u64,
 }
 

@@ -1,6 +1,7 @@
 //! Which sidecars are used, and which are removed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::checks::*;
 use crate::fake::{Db, Options, Table, TableSpec};
@@ -128,6 +129,21 @@ fn a_plain_table_in_the_folder_does_not_keep_a_dead_sidecar() {
         db.disk.files.put(&table.path.with_file_name("999999.sst"), plain_table);
         db.delete(&table);
         db.send_events(true);
+        table.sidecar_path()
+    });
+    wait_until("the sidecar is gone", || !db.disk.files.exists(&sidecar));
+}
+
+#[test]
+fn a_dead_sidecar_goes_after_a_slow_open() {
+    let (db, sidecar) = Db::open_existing(Options::default(), |db| {
+        db.send_events(false);
+        let table = db.write_table(TableSpec::unfiltered(stored(LOW)));
+        db.disk.write_sidecar(&table);
+        db.delete(&table);
+        db.send_events(true);
+        // The background thread searches meanwhile, when it cannot remove anything yet.
+        std::thread::sleep(Duration::from_secs(3));
         table.sidecar_path()
     });
     wait_until("the sidecar is gone", || !db.disk.files.exists(&sidecar));
