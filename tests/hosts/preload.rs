@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use crate::{installed, metric, outcome, preloaded, run, shell};
 
-const EVERY_OPEN: &str = "plain read-only secondary pessimistic optimistic ttl served served c ";
+const EVERY_OPEN: &str =
+    "plain read-only secondary pessimistic optimistic ttl served served many c ";
 
 static UNMODIFIED: LazyLock<PathBuf> = LazyLock::new(|| {
     let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";

@@ -41,6 +41,32 @@ fn a_dropped_column_family_leaves_neither_its_options_nor_its_metrics() {
     }
 }
 
+/// Such a database gets no listener, so nothing reports its flushes or the end of a handle.
+#[test]
+fn a_database_that_opens_with_many_column_families_is_gated_and_frees_those_it_drops() {
+    let (folder, mut options) = (folder(), options());
+    options.set_write_buffer_size(64 << 10);
+    let names = (0..100).map(|it| ColumnFamilyDescriptor::new(it.to_string(), options.clone()));
+    let mut db = Db::open_cf_descriptors(&options, &folder, names, &bloom()).unwrap();
+    {
+        let family = db.cf_handle("7").unwrap();
+        (0..6000).for_each(|index| db.put_cf(&family, stored(index), "value").unwrap());
+    }
+    check_keys(6000, in_family(&db, "7"));
+    db.wait_for_compact(&Default::default()).unwrap();
+    eventually(|| {
+        let before = gate_stats(&db).rejected;
+        check_keys(1000, in_family(&db, "7"));
+        gate_stats(&db).rejected - before > 900
+    });
+    assert!(!table_files(folder.path()).is_empty());
+    db.drop_cf("7").unwrap();
+    assert!(table_files(folder.path()).is_empty() && db.stats().column_families.is_empty());
+    db.create_cf("7", &options).unwrap();
+    flush_family(&db, "7", 500);
+    assert_gated(&db, 500, in_family(&db, "7"));
+}
+
 #[test]
 fn under_install_too_a_dropped_column_family_leaves_the_metrics() {
     let (folder, mut options) = (folder(), options());

@@ -87,7 +87,7 @@ impl Installation {
         self.add_families(families);
         self.db_state.load_queued(FEW_AT_OPEN.0, FEW_AT_OPEN.1);
         self.db_state.catch_up();
-        let limit = catalog.settings.memory_limit.as_ref();
+        let limit = catalog.limit();
         limit
             .filter(|limit| limit.needs_balancing() && catalog.queued() == 0)
             .inspect(|limit| balance::balance(limit));
@@ -211,9 +211,9 @@ impl Installation {
         self.siblings().for_each(|catalog| catalog.place(path, number, family, level));
     }
 
-    /// A secondary has caught up with its primary, which may have dropped a column family whose handle
-    /// has already been destroyed.
-    pub fn primary_followed(&self) {
+    /// For dropped column families of which [`family_dropped`](Self::family_dropped) may never hear: in a
+    /// database with no listener, and in a secondary, where the handle may have been destroyed already.
+    pub fn release_dropped_families(&self) {
         self.gate().inspect(|gate| gate.publisher.detach(|family| family.is_dropped()));
     }
 

@@ -10,8 +10,9 @@ use skipstone_core::stats::Unusable;
 use skipstone_core::stats::counters::Stripe;
 use smallvec::SmallVec;
 
+use crate::catalog::Site;
+use crate::catalog::holds::TableHold;
 use crate::catalog::table::Event;
-use crate::catalog::{Site, TableHold};
 use crate::gate::GateAnswers;
 use crate::host::{
     Answer, FilterForm, Found, GateDecision, Order, Placement, PrefixExtractor, ScanMode,

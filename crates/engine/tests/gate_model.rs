@@ -29,7 +29,9 @@ mod host {
 mod atomics {
     pub use loom::sync::atomic::AtomicU64;
 
-    pub fn zeroed_words(count: usize) -> Box<[AtomicU64]> {
+    pub type Words = Box<[AtomicU64]>;
+
+    pub fn zeroed_words(count: usize) -> Words {
         (0..count).map(|_| AtomicU64::new(0)).collect()
     }
 }
@@ -224,6 +226,32 @@ fn a_key_is_found_in_a_memtable_that_the_gate_has_not_met() {
 fn a_key_is_found_while_its_memtables_filter_grows() {
     check(|engine| engine.write(&[FILLING, X]), a_visible_write_is_not_rejected);
     check(|engine| engine.write(&[X, FILLING]), a_visible_write_is_not_rejected);
+}
+
+/// The other tests probe their first memtable before they write to it, which stops the postponing.
+#[test]
+fn a_key_is_found_while_its_bits_are_postponed() {
+    for keys in [[X, Y, FILLING], [FILLING, X, Y]] {
+        loom::model(move || {
+            let shared = Arc::new((MemtableFilter::new(1, None), AtomicU64::new(0)));
+            let writer = thread::spawn({
+                let shared = shared.clone();
+                move || {
+                    for (key, written) in keys.into_iter().zip(1..) {
+                        if shared.0.add(key, true) {
+                            shared.0.grow(1, 2);
+                        }
+                        shared.1.store(written, Release);
+                    }
+                }
+            });
+            thread::yield_now();
+            let written = shared.1.load(Acquire) as usize;
+            assert_eq!(shared.0.may_hold_each(&keys[..written]), (1 << written) - 1);
+            writer.join().unwrap();
+            assert_eq!(shared.0.may_hold_each(&keys), 0b111);
+        });
+    }
 }
 
 #[test]

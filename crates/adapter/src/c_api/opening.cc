@@ -16,10 +16,10 @@ void Refuse(void* status, bool bad_argument, Bytes reason) noexcept {
 }
 
 // RocksDB's opens call each other, and a preloaded program may have a Skipstone of its own.
-bool IsAlreadyInstalled(const DBOptions& options) {
-  return std::ranges::any_of(options.listeners, [](const auto& listener) {
-    return listener && listener->IsInstanceOf(kAlreadyInstalled);
-  });
+bool IsAlreadyInstalled(const DBOptions& options, const Families& families) {
+  const auto says_so = [](const auto& object) { return object && object->IsInstanceOf(kAlreadyInstalled); };
+  return std::ranges::any_of(options.listeners, says_so) ||
+         std::ranges::any_of(families, says_so, [](const auto& it) { return it.options.table_factory; });
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ Status Opening::Each(const DBOptions& options, const Families& families, OpenEac
                      const Handles* handles) const {
   Status refusal;
   if (!LibraryPasses(&refusal)) return refusal.ok() ? open(options, families) : refusal;
-  if (preloaded && IsAlreadyInstalled(options)) {
+  if (preloaded && IsAlreadyInstalled(options, families)) {
     const Status status = open(options, families);
     if (status.ok()) served_or_refused = true;
     return status;

@@ -16,8 +16,8 @@ extern "C" fn skipstone_family_dropped(installation: &Installation, family: &Col
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_primary_followed(installation: &Installation) {
-    catch_panic((), || installation.primary_followed());
+extern "C" fn skipstone_release_dropped_families(installation: &Installation) {
+    catch_panic((), || installation.release_dropped_families());
 }
 
 #[unsafe(no_mangle)]

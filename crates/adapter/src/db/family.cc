@@ -77,7 +77,7 @@ struct MemtableIterators {
 extern "C" {
 
 const ColumnFamilyData* sk_handle_family(const ColumnFamilyHandle* handle) noexcept {
-  return FamilyOf(handle);
+  return PrefetchedFamilyOf(handle);
 }
 
 const DBImpl* sk_handle_database(const ColumnFamilyHandle* handle) noexcept {

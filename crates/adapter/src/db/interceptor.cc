@@ -30,6 +30,10 @@ constexpr Virtual<Status(const std::vector<IngestExternalFileArg>&)> kIngest(
 constexpr Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
 constexpr Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
 
+// These are replaced only in a database with no listener, which would not say when a handle is destroyed.
+constexpr Virtual<Status(ColumnFamilyHandle*)> kDropOne(&DBImpl::DropColumnFamily);
+constexpr Virtual<Status(const Handles&)> kDropEach(&DBImpl::DropColumnFamilies);
+
 struct Protected : DBImpl {
   static constexpr auto kCloseImpl = &Protected::CloseImpl;
 };
@@ -42,10 +46,15 @@ constexpr Virtual<void()> kDelete(+[] {
   return SlotOf<Create>(&DB::CreateColumnFamily) - 1;
 });
 
-template <const auto& kCall>
-auto AfterClosingSkipstone(DBImpl* db) {
+Status Close(DBImpl* db) {
   skipstone_database_closing(InstallationOf(db));
-  return kCall.Original(db);
+  return kClose.Original(db);
+}
+
+void Delete(DBImpl* db) {
+  const std::unique_ptr<const DbInterceptor> interceptor(&DbInterceptor::Of(db));
+  skipstone_database_closing(InstallationOf(db));
+  kDelete.Original(db);
 }
 
 Status CreateOne(DBImpl* db, const ReadOptions& reading, const WriteOptions& writing,
@@ -95,8 +104,28 @@ Status FlushOne(DBImpl* db, const FlushOptions& options, ColumnFamilyHandle* fam
 // A secondary learns here that a column family was dropped, perhaps after its handle has gone.
 Status FollowPrimary(DBImpl* db) {
   const Status status = ThenRefreshGate<kFollowPrimary>(db);
-  skipstone_primary_followed(InstallationOf(db));
+  skipstone_release_dropped_families(InstallationOf(db));
   return status;
+}
+
+template <const auto& kCall, typename Dropped>
+Status ThenReleaseDropped(DBImpl* db, Dropped dropped) {
+  const Status status = kCall.Original(db, dropped);
+  skipstone_release_dropped_families(InstallationOf(db));
+  return status;
+}
+
+// Whether the database was opened with the options that were prepared for this interceptor.
+bool IsPreparedFor(DBImpl* db, const DbInterceptor& interceptor) {
+  const auto is_ours = [&](const auto& object) {
+    return object && object->template GetOptions<Installation>(kInstallation) == interceptor.installation.get();
+  };
+  if (interceptor.has_listener) return std::ranges::any_of(db->immutable_db_options().listeners, is_ours);
+  const InstrumentedMutexLock lock(db->mutex());
+  for (ColumnFamilyData* family : *db->GetVersionSet()->GetColumnFamilySet()) {
+    if (is_ours(family->initial_cf_options().table_factory)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -105,15 +134,17 @@ extern "C" {
 
 bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle* handle) noexcept {
   DBImpl* db = static_cast<const ColumnFamilyHandleImpl*>(handle)->db();
-  const auto is_ours = [&](const auto& listener) { return listener.get() == interceptor; };
-  if (std::ranges::none_of(db->immutable_db_options().listeners, is_ours)) return false;
+  if (!IsPreparedFor(db, *interceptor)) {
+    delete interceptor;
+    return false;
+  }
   VirtualTable& table = interceptor->table;
   table.CopyFrom(db, interceptor);
   OverrideLookups(table);
   OverrideIterators(table);
   OverrideProperties(table);
-  kClose.Override(table, AfterClosingSkipstone<kClose>);
-  kDelete.Override(table, AfterClosingSkipstone<kDelete>);
+  kClose.Override(table, Close);
+  kDelete.Override(table, Delete);
   kCreateOne.Override(table, CreateOne);
   kCreateAlike.Override(table, CreateAlike);
   kCreateEach.Override(table, CreateEach);
@@ -122,8 +153,11 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   kIngest.Override(table, ThenRefreshGate<kIngest>);
   kFlushOne.Override(table, FlushOne);
   kFlushEach.Override(table, ThenRefreshGate<kFlushEach>);
+  if (!interceptor->has_listener) {
+    kDropOne.Override(table, ThenReleaseDropped<kDropOne>);
+    kDropEach.Override(table, ThenReleaseDropped<kDropEach>);
+  }
   table.GiveTo(db);
-  interceptor->attached = true;
   return true;
 }
 

@@ -7,19 +7,15 @@
 
 namespace skipstone {
 
-// It is a listener only so that the database owns it.
-class DbInterceptor final : public EventListener {
+// Rust owns it until it is attached to a database. It is then deleted just after the database is.
+class DbInterceptor final : public OwnedByRust {
  public:
   static const DbInterceptor& Of(const DBImpl* db) {
     return *static_cast<const DbInterceptor*>(VirtualTable::OwnerOf(db));
   }
 
-  bool IsInstanceOf(const std::string& name) const override {
-    return name == kOfOneDatabase || (name == kAlreadyInstalled && !attached);
-  }
-
-  // False while the database is being opened, when one of RocksDB's opens may call another.
-  bool attached = false;
+  // Whether the database reports its events to the installation.
+  bool has_listener = false;
   SharedInstallation installation;
   std::shared_ptr<WriteBufferManager> write_buffer_manager;
   VirtualTable table;
@@ -31,6 +27,14 @@ inline const Installation* InstallationOf(const DBImpl* db) {
 
 inline ColumnFamilyData* FamilyOf(const ColumnFamilyHandle* handle) {
   return static_cast<const ColumnFamilyHandleImpl*>(handle)->cfd();
+}
+
+// For a lookup. Among many column families, the comparator that RocksDB reads first is seldom in the CPU's
+// cache, and can be fetched while the gate finds its own data.
+inline const ColumnFamilyData* PrefetchedFamilyOf(const ColumnFamilyHandle* handle) {
+  const ColumnFamilyData* family = FamilyOf(handle);
+  __builtin_prefetch(&family->internal_comparator());
+  return family;
 }
 
 void OverrideLookups(VirtualTable& table);

@@ -15,7 +15,12 @@ class Listener final : public FactoryWatcher {
       : installation_(std::move(installation)), gated_(gated), factory_unseen_(!gated) {}
 
   bool IsInstanceOf(const std::string& kind) const override {
-    return kind == (gated_ ? kOfOneDatabase : kAlreadyInstalled);
+    if (kind == kAlreadyInstalled) return !gated_ || skipstone_is_opening(installation_.get());
+    return kind == kOfOneDatabase && gated_;
+  }
+
+  const void* GetOptionsPtr(const std::string& kind) const override {
+    return kind == kInstallation ? installation_.get() : FactoryWatcher::GetOptionsPtr(kind);
   }
 
   // A database that only reads sends no other event. Its reads are watched until it is known whether
@@ -95,11 +100,13 @@ class Listener final : public FactoryWatcher {
 
 }  // namespace
 
-void AddListener(DBOptions* options, SharedInstallation installation, bool gated) {
-  // The options may have come from another database's GetOptions.
+void RemoveOtherDatabasesListener(DBOptions* options) {
   std::erase_if(options->listeners, [](const auto& listener) {
     return listener && listener->IsInstanceOf(kOfOneDatabase);
   });
+}
+
+void AddListener(DBOptions* options, SharedInstallation installation, bool gated) {
   options->listeners.push_back(std::make_shared<Listener>(std::move(installation), gated));
 }
 

@@ -58,15 +58,23 @@ struct Callback {
 
 bool IsPastTheGate() { return read_context.gate.decision != GateDecision::NotChecked; }
 
+// RocksDB's lookups go deeper than the CPU can predict returns, so each frame that is added costs time.
 template <typename Read>
-Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* family, const Slice& key, Read read) {
+[[gnu::flatten, gnu::always_inline]] inline Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* handle, const Slice& key, Read read) {
+  const ColumnFamilyData* family = PrefetchedFamilyOf(handle);
   Status status = Status::NotFound();
   const auto keep = [&](bool* found) { *found = (status = read()).ok(); };
   Callback<decltype(keep)> callback{keep, nullptr};
-  const bool asked = skipstone_gate_get(InstallationOf(db), kind, FamilyOf(family), BytesOf(key),
-                                        callback.template Call<bool*>, &callback);
+  const NextStep next = skipstone_gate_get(InstallationOf(db), kind, family, BytesOf(key),
+                                           callback.template Call<bool*>, &callback);
   if (callback.thrown) std::rethrow_exception(callback.thrown);
-  if (!asked) status = read();
+  if (next == NextStep::ReadExpectingHit) {
+    const SaveAndRestore<GateState> scope(&read_context.gate, {GateDecision::ExpectHit, nullptr});
+    status = read();
+    if (!status.ok()) skipstone_gate_missed(InstallationOf(db), kind, family);
+  } else if (next == NextStep::Read) {
+    status = read();
+  }
   return status;
 }
 

@@ -1,10 +1,10 @@
 //! Reads on their way into RocksDB. The interceptor's C++ and the methods of `skipstone::Db` both come
-//! through [`get`] and [`get_each`].
+//! through here.
 
 use std::convert::Infallible;
 use std::ffi::c_void;
 
-use skipstone_engine::gate::Gate;
+use skipstone_engine::gate::{Gate, GateAnswers};
 use skipstone_engine::host::{IteratorPlan, ReadKind};
 use skipstone_engine::installation::Installation;
 use skipstone_engine::sync::catch_panic;
@@ -60,6 +60,17 @@ fn with_gate(installation: &Installation, ask: impl FnOnce(&Gate)) -> bool {
     catch_panic(false, || installation.gate().map(ask).is_some())
 }
 
+/// What the C++ must still do about a lookup.
+#[repr(C)]
+enum NextStep {
+    Nothing,
+    /// Read the key, since the gate has failed.
+    Read,
+    /// Read the key with `GateDecision::ExpectHit`, and call `skipstone_gate_missed` if it is not found.
+    /// That is faster than a call of `read` from here, which deepens the stack.
+    ReadExpectingHit,
+}
+
 /// `read` is given `state`, and says whether it found the key.
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_gate_get(
@@ -69,14 +80,26 @@ extern "C" fn skipstone_gate_get(
     key: Bytes<'_>,
     read: extern "C" fn(*mut c_void, &mut bool),
     state: *mut c_void,
-) -> bool {
-    with_gate(installation, |gate| {
-        let Ok(_) = get(gate, kind, family, &key, || {
-            let mut found = false;
-            read(state, &mut found);
-            Ok::<_, Infallible>(found.then_some(()))
-        });
-    })
+) -> NextStep {
+    let read = |decision, answers: &GateAnswers<'_>| {
+        let mut found = false;
+        with_gate_state(decision, answers, || read(state, &mut found));
+        Ok::<_, Infallible>(found.then_some(()))
+    };
+    let ask = |gate: &Gate| match gate.get_unless_expecting_hit(kind, family, &key, read) {
+        Ok(_) => NextStep::Nothing,
+        Err(_) => NextStep::ReadExpectingHit,
+    };
+    catch_panic(None, || installation.gate().map(ask)).unwrap_or(NextStep::Read)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_gate_missed(
+    installation: &Installation,
+    kind: ReadKind,
+    family: &ColumnFamilyData,
+) {
+    with_gate(installation, |gate| gate.record_unchecked_miss(kind, family));
 }
 
 /// `read` is given `state` and the places of some keys, and says of each whether it found it.

@@ -1,4 +1,4 @@
-// Puts our table factory, memtable factory and listeners into RocksDB's options.
+// Puts our table factory, memtable factory and listener into RocksDB's options.
 #include "src/db/interceptor.h"
 #include "src/db/listener.h"
 #include "src/db/memtable.h"
@@ -16,6 +16,7 @@ ColumnFamilyOptions* sk_family_options(const Options* options) noexcept {
 void sk_install(Options* options, const Installation* owned, double bits_per_key) noexcept {
   const SharedInstallation installation = Adopt(owned);
   FilterTables(options, installation, bits_per_key);
+  RemoveOtherDatabasesListener(options);
   AddListener(options, installation, /*gated=*/false);
 }
 
@@ -25,12 +26,18 @@ DbInterceptor* sk_interceptor_new(Options* options, const Installation* owned) n
     options->write_buffer_manager =
         std::make_shared<WriteBufferManager>(options->db_write_buffer_size);
   }
-  const auto interceptor = std::make_shared<DbInterceptor>();
+  RemoveOtherDatabasesListener(options);
+  auto* interceptor = new DbInterceptor;
   interceptor->installation = Adopt(owned);
   interceptor->write_buffer_manager = options->write_buffer_manager;
+  return interceptor;
+}
+
+bool sk_has_listeners(const Options* options) noexcept { return !options->listeners.empty(); }
+
+void sk_interceptor_listen(DbInterceptor* interceptor, Options* options) noexcept {
   AddListener(options, interceptor->installation, /*gated=*/true);
-  options->listeners.push_back(interceptor);
-  return interceptor.get();
+  interceptor->has_listener = true;
 }
 
 void sk_prepare_family(const DbInterceptor* interceptor, ColumnFamilyOptions* options,

@@ -11,20 +11,26 @@ use skipstone_engine::installation::Installation;
 use skipstone_engine::sync::catch_panic;
 
 use super::family::{ColumnFamilyHandle, Family, sk_database_name};
-use crate::ffi::{Bytes, opaque};
+use crate::ffi::{Bytes, Owned, opaque};
 use crate::options::{ColumnFamilyOptions, Options};
 
 opaque!(DbInterceptor);
+
+/// If a database has any listener, RocksDB 11 visits all of its column families after each flush and
+/// compaction. So a database that opens with this many gets none of ours, unless it has the user's. The
+/// gate's thread then catches up with a new SuperVersion once a reader notices it, or within a second.
+const TOO_MANY_FAMILIES_FOR_A_LISTENER: usize = 100;
 
 unsafe extern "C" {
     pub(crate) safe fn sk_max_open_files(options: &Options) -> c_int;
     /// These two take over a reference from `Arc::into_raw`. This one needs a plain table factory.
     fn sk_install(options: &mut Options, installation: *const Installation, bits_per_key: f64);
-    /// The interceptor belongs to `options`, and then also to the database that is opened with them.
     fn sk_interceptor_new(
         options: &mut Options,
         installation: *const Installation,
-    ) -> *mut DbInterceptor;
+    ) -> Owned<DbInterceptor>;
+    safe fn sk_has_listeners(options: &Options) -> bool;
+    safe fn sk_interceptor_listen(interceptor: &mut DbInterceptor, options: &mut Options);
     /// `service` must be one that the options allow.
     fn sk_prepare_family(
         interceptor: &DbInterceptor,
@@ -32,9 +38,12 @@ unsafe extern "C" {
         service: Service,
         bits_per_key: f64,
     );
-    /// Sends the reads of the database that `handle` belongs to through the interceptor. False, with nothing
-    /// done, if that database was opened with other options and so does not own the interceptor.
-    fn sk_interceptor_attach(interceptor: *mut DbInterceptor, handle: &ColumnFamilyHandle) -> bool;
+    /// Gives the interceptor to the database that `handle` belongs to, whose reads then go through it. False,
+    /// with the interceptor deleted, if that database was opened with other options.
+    fn sk_interceptor_attach(
+        interceptor: Owned<DbInterceptor>,
+        handle: &ColumnFamilyHandle,
+    ) -> bool;
     pub(crate) safe fn sk_family_options(options: &Options) -> *mut ColumnFamilyOptions;
 }
 
@@ -73,7 +82,7 @@ pub(crate) fn install(
 /// One database with a gate, between the preparing of its options and its open.
 pub(crate) struct Opening {
     installation: Arc<Installation>,
-    interceptor: *mut DbInterceptor,
+    interceptor: Owned<DbInterceptor>,
 }
 
 impl Opening {
@@ -92,11 +101,15 @@ impl Opening {
         let installation = Installation::new(settings, true);
         installation.note_open_files(sk_max_open_files(options));
         // SAFETY: the reference comes from `Arc::into_raw`.
-        let interceptor =
+        let mut interceptor =
             unsafe { sk_interceptor_new(options, Arc::into_raw(installation.clone())) };
+        let mut served = 0;
         for (name, family) in families {
-            // SAFETY: `options` own the interceptor, and are borrowed until this function returns.
-            prepare_family(&installation, unsafe { &*interceptor }, &name, family);
+            let service = prepare_family(&installation, &interceptor, &name, family);
+            served += usize::from(service != Service::None);
+        }
+        if served < TOO_MANY_FAMILIES_FOR_A_LISTENER || sk_has_listeners(options) {
+            sk_interceptor_listen(&mut interceptor, options);
         }
         Ok(Self { installation, interceptor })
     }
@@ -104,7 +117,7 @@ impl Opening {
     /// Puts the gate under the database, before anybody else can use it.
     ///
     /// # Safety
-    /// `handles` must be those of a database that has just been opened, and the prepared options must be alive.
+    /// `handles` must be those of a database that has just been opened.
     pub(crate) unsafe fn opened(self, handles: &[&ColumnFamilyHandle]) -> Arc<Installation> {
         debug_assert!(!handles.is_empty(), "every database has a default column family");
         // SAFETY: once attached, the database owns the interceptor, which calls `Installation::close` before the database
@@ -123,7 +136,7 @@ fn prepare_family(
     interceptor: &DbInterceptor,
     name: &str,
     options: &mut ColumnFamilyOptions,
-) {
+) -> Service {
     let service = installation.service_for(Some(name), &options.summary());
     // SAFETY: the service was chosen from these options.
     unsafe {
@@ -132,8 +145,9 @@ fn prepare_family(
             options,
             service,
             installation.catalog().settings.of(name).bits_per_key(),
-        )
+        );
     }
+    service
 }
 
 /// For a column family that is about to be created.
@@ -144,7 +158,7 @@ extern "C" fn skipstone_family_prepare(
     name: Bytes<'_>,
     options: &mut ColumnFamilyOptions,
 ) {
-    catch_panic((), || prepare_family(installation, interceptor, &name.text(), options));
+    catch_panic((), || _ = prepare_family(installation, interceptor, &name.text(), options));
 }
 
 #[unsafe(no_mangle)]

@@ -9,12 +9,15 @@
 
 namespace skipstone {
 
-// The options that have this listener need no more Skipstone. The preload library knows the listeners of
-// another copy of Skipstone by this name too.
+// The options that have such a listener or table factory need no more Skipstone. The preload library knows
+// those of another copy of Skipstone by this name too.
 constexpr char kAlreadyInstalled[] = "skipstone.TakenCareOf";
 
 // This listener serves one database alone, and must not be copied to another's options.
 constexpr char kOfOneDatabase[] = "skipstone.OfOneDatabase";
+
+// The name under which our listener and our table factory give their Installation, for `GetOptions`.
+constexpr char kInstallation[] = "skipstone.Installation";
 
 // A listener that needs to know whether any of its database's column families has our table factory.
 struct FactoryWatcher : EventListener {

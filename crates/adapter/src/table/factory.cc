@@ -49,10 +49,12 @@ class FilteringFactory final : public BlockBasedTableFactory {
   }
 
   bool IsInstanceOf(const std::string& name) const override {
+    if (name == kAlreadyInstalled) return skipstone_is_opening(installation_.get());
     return name == kOurFactory || BlockBasedTableFactory::IsInstanceOf(name);
   }
 
   const void* GetOptionsPtr(const std::string& name) const override {
+    if (name == kInstallation) return installation_.get();
     return name == kFilterSizes ? &sizes_ : BlockBasedTableFactory::GetOptionsPtr(name);
   }
 

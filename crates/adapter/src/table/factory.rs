@@ -11,6 +11,13 @@ extern "C" fn skipstone_opening_for_writing(installation: &Installation, max_ope
     catch_panic((), || installation.opening_for_writing(max_open_files));
 }
 
+/// Whether the installation has a gate, and its database has yet to open. One of RocksDB's opens may call
+/// another meanwhile.
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_is_opening(installation: &Installation) -> bool {
+    installation.gate().is_some() && installation.catalog().database.get().is_none()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn skipstone_factory_dropped(installation: &Installation) {
     catch_panic((), || installation.factory_dropped());

@@ -23,34 +23,63 @@ pub(super) enum Residency {
     OnDemand { wanted: bool },
 }
 
-/// `Table::filter` holds a filter exactly while this is `Resident`.
+/// `Table::filter` holds a filter exactly while this is `Resident`. The larger parts are boxed, as every
+/// table has one of these.
 pub(super) enum FilterState {
     /// No load has finished yet.
     Unread,
     /// The table holds only range tombstones, and needs no filter.
     NoKeys,
-    /// The filter is in memory at `sizes[step]`. `problem` is that of a partition that cannot be used.
-    Resident { sizes: Vec<Size>, step: usize, problem: Option<Unusable> },
-    /// A memory limit had no room for the filter at any of these sizes.
-    Evicted { sizes: Vec<Size> },
+    /// The filter is in memory.
+    Resident(Box<Loaded>),
+    /// A memory limit had no room for the filter at any of its sizes.
+    Evicted(Box<Loaded>),
     /// RocksDB loads and evicts the filter. `problem` is why that has failed, if it has.
-    InBlockCache { problem: Option<Unusable> },
+    InBlockCache { problem: Option<Box<Unusable>> },
     /// The filter is left on disk, or to the block cache, until the table gets misses. `problem` is one that
     /// is known already.
-    Cold { problem: Option<Unusable> },
+    Cold { problem: Option<Box<Unusable>> },
     /// There is no filter to ask.
-    Unusable(Unusable),
+    Unusable(Box<Unusable>),
+}
+
+/// What a load has learnt of a filter.
+pub(super) struct Loaded {
+    /// The sizes that it can have, and the index of the present one. One past the last means none.
+    pub(super) sizes: Vec<Size>,
+    pub(super) step: usize,
+    /// Why one of its partitions cannot be used.
+    pub(super) problem: Option<Unusable>,
 }
 
 impl FilterState {
+    pub(super) fn resident(sizes: Vec<Size>, step: usize, problem: Option<Unusable>) -> Self {
+        Self::Resident(Box::new(Loaded { sizes, step, problem }))
+    }
+
+    pub(super) fn evicted(sizes: Vec<Size>) -> Self {
+        Self::Evicted(Box::new(Loaded { step: sizes.len(), sizes, problem: None }))
+    }
+
+    pub(super) fn cold(problem: Option<Unusable>) -> Self {
+        Self::Cold { problem: problem.map(Box::new) }
+    }
+
+    pub(super) fn unusable(reason: Unusable) -> Self {
+        Self::Unusable(Box::new(reason))
+    }
+
+    pub(super) fn is_unusable(&self, reason: &Unusable) -> bool {
+        matches!(self, Self::Unusable(problem) if **problem == *reason)
+    }
+
     /// Why the filter, or a part of it, answers "maybe" to everything.
     pub(super) fn problem(&self) -> Option<&Unusable> {
         match self {
             Self::Unread | Self::NoKeys => None,
-            Self::Resident { problem, .. }
-            | Self::InBlockCache { problem }
-            | Self::Cold { problem } => problem.as_ref(),
-            Self::Evicted { .. } => Some(&Unusable::NoRoom),
+            Self::Resident(resident) => resident.problem.as_ref(),
+            Self::InBlockCache { problem } | Self::Cold { problem } => problem.as_deref(),
+            Self::Evicted(_) => Some(&Unusable::NoRoom),
             Self::Unusable(problem) => Some(problem),
         }
     }
@@ -58,8 +87,7 @@ impl FilterState {
     /// The sizes that a memory limit can choose from, and the present one. One past the last means none.
     pub(super) fn sizes(&self) -> (&[Size], usize) {
         match self {
-            Self::Resident { sizes, step, .. } => (sizes, *step),
-            Self::Evicted { sizes } => (sizes, sizes.len()),
+            Self::Resident(loaded) | Self::Evicted(loaded) => (&loaded.sizes, loaded.step),
             _ => (&[], 0),
         }
     }
@@ -194,12 +222,14 @@ impl TableState {
             return;
         }
         let next = match &self.filter {
-            FilterState::Resident { sizes, step, .. } => {
-                FilterState::Resident { sizes: sizes.clone(), step: *step, problem: Some(reason) }
+            FilterState::Resident(it) => {
+                FilterState::resident(it.sizes.clone(), it.step, Some(reason))
             }
-            FilterState::InBlockCache { .. } => FilterState::InBlockCache { problem: Some(reason) },
-            FilterState::Cold { .. } => FilterState::Cold { problem: Some(reason) },
-            _ => FilterState::Unusable(reason),
+            FilterState::InBlockCache { .. } => {
+                FilterState::InBlockCache { problem: Some(reason.into()) }
+            }
+            FilterState::Cold { .. } => FilterState::cold(Some(reason)),
+            _ => FilterState::unusable(reason),
         };
         self.enter(next);
     }

@@ -118,9 +118,7 @@ impl<'a> Load<'a> {
         let is_same = table.is_same_as(&properties.identity);
         let mut state = lock(&table.state);
         state.source.as_ref().filter(|_| is_same)?;
-        state
-            .reservation
-            .get_or_insert_with(|| MemoryReservation::for_table(file, table.limit.as_ref()));
+        state.reservation.get_or_insert_with(|| MemoryReservation::for_table(file, table.limit()));
         state.contents = Some(Contents::of(file));
         state.started_load += 1;
         let stored =
@@ -141,7 +139,7 @@ impl<'a> Load<'a> {
         if !self.file.properties().has_keys() {
             return Err(FilterState::NoKeys);
         }
-        let sidecar = Sidecar::of(&self.table.path, self.file.properties());
+        let sidecar = Sidecar::of(&self.table.path(), self.file.properties());
         if self.stays_cold {
             return Err(self.survey(sidecar.as_ref()));
         }
@@ -149,7 +147,7 @@ impl<'a> Load<'a> {
         let ranges = self.table.wants_ranges.then(|| self.read_ranges(sidecar.as_ref())).flatten();
         self.stored.range_bytes = ranges.as_ref().map_or(0, |it| it.as_bytes().len() as u64);
         let mut filter = match keys.map_or_else(|| self.read_filter_block(), Ok) {
-            Err(FilterState::Unusable(Unusable::Missing)) if ranges.is_some() => {
+            Err(state) if state.is_unusable(&Unusable::Missing) && ranges.is_some() => {
                 TableFilter::missing()
             }
             outcome => outcome?,
@@ -175,8 +173,8 @@ impl<'a> Load<'a> {
                 in_sidecar.or(extra.ranges.map(|it| it.len.into())).unwrap_or(0);
         }
         match properties.check_filter_form().err().filter(|_| other_keys.is_none()) {
-            Some(problem) if self.stored.range_bytes == 0 => FilterState::Unusable(problem),
-            problem => FilterState::Cold { problem },
+            Some(problem) if self.stored.range_bytes == 0 => FilterState::unusable(problem),
+            problem => FilterState::cold(problem),
         }
     }
 
@@ -245,7 +243,7 @@ impl<'a> Load<'a> {
         let properties = self.file.properties();
         if let Err(reason) = properties.check_filter_form() {
             let other_did_not_fit = self.waiting_for.is_some();
-            return Err(FilterState::Unusable(if other_did_not_fit {
+            return Err(FilterState::unusable(if other_did_not_fit {
                 Unusable::NoRoom
             } else {
                 reason
@@ -255,14 +253,14 @@ impl<'a> Load<'a> {
             return Err(self.without_room());
         }
         let file = WithCachedCopy { file: self.file, copy: Cell::new(self.cached_copy.take()) };
-        let filter = TableFilter::read(&file).map_err(FilterState::Unusable)?;
+        let filter = TableFilter::read(&file).map_err(FilterState::unusable)?;
         self.stored.stock_rate = (!filter.is_ours()).then(|| filter.expected_fp_rate());
         Ok(filter)
     }
 
     /// Without a limit, a filter is held whole or not at all. Records the size if it must wait.
     fn fits(&mut self, bytes: usize) -> bool {
-        let fits = self.table.limit.is_some() || lock(&self.table.state).has_room_for(bytes);
+        let fits = self.table.limit().is_some() || lock(&self.table.state).has_room_for(bytes);
         self.waiting_for = if fits { self.waiting_for } else { Some(bytes) };
         fits
     }
@@ -271,7 +269,7 @@ impl<'a> Load<'a> {
     /// table, where the block cache would have kept the parts in use.
     fn belongs_in_cache(&self) -> bool {
         self.table.reopens
-            && self.table.limit.is_none()
+            && self.table.limit().is_none()
             && is_kept_in_cache(self.file)
             && cache_may_load(self.file)
     }
@@ -281,7 +279,7 @@ impl<'a> Load<'a> {
         if cache_may_load(self.file) && self.stored.origin == Origin::FilterBlock {
             FilterState::InBlockCache { problem: None }
         } else {
-            FilterState::Unusable(Unusable::NoRoom)
+            FilterState::unusable(Unusable::NoRoom)
         }
     }
 
@@ -289,7 +287,7 @@ impl<'a> Load<'a> {
     fn make_resident(mut self, whole: TableFilter, first_step: usize) {
         let (table, bytes) = (self.table, whole.memory_bytes());
         let sizes =
-            if table.limit.is_some() { whole.sizes() } else { vec![Size { bytes, rate: 0.0 }] };
+            if table.limit().is_some() { whole.sizes() } else { vec![Size { bytes, rate: 0.0 }] };
         let (problem, whole) = (whole.problem().cloned(), Arc::new(whole));
         for (step, size) in sizes.iter().enumerate().skip(first_step) {
             if !lock(&table.state).has_room_for(size.bytes) {
@@ -302,10 +300,10 @@ impl<'a> Load<'a> {
                 return;
             }
             if table.replace_filter(state, Some(filter), step > 0) {
-                return self.finish(state, Some(FilterState::Resident { sizes, step, problem }));
+                return self.finish(state, Some(FilterState::resident(sizes, step, problem)));
             }
         }
-        if table.limit.is_none() {
+        if table.limit().is_none() {
             self.waiting_for = Some(bytes);
             let next = self.without_room();
             return self.finish_without_filter(next);
@@ -313,7 +311,7 @@ impl<'a> Load<'a> {
         let state = &mut *lock(&table.state);
         if self.is_current(state) {
             table.replace_filter(state, None, true);
-            self.finish(state, Some(FilterState::Evicted { sizes }));
+            self.finish(state, Some(FilterState::evicted(sizes)));
         }
     }
 
@@ -328,16 +326,15 @@ impl<'a> Load<'a> {
         if !self.is_current(state) {
             return;
         }
-        let next = match next {
-            // An on-demand filter does not wait for room. Further misses ask for it again.
-            FilterState::InBlockCache { .. } | FilterState::Unusable(Unusable::NoRoom)
-                if state.is_on_demand() =>
-            {
-                state.set_wanted(false);
-                self.waiting_for = None;
-                FilterState::Cold { problem: None }
-            }
-            next => next,
+        let found_no_room =
+            matches!(next, FilterState::InBlockCache { .. }) || next.is_unusable(&Unusable::NoRoom);
+        // An on-demand filter does not wait for room. Further misses ask for it again.
+        let next = if found_no_room && state.is_on_demand() {
+            state.set_wanted(false);
+            self.waiting_for = None;
+            FilterState::cold(None)
+        } else {
+            next
         };
         self.finish(state, (!has_filter).then_some(next));
     }

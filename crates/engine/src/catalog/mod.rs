@@ -4,8 +4,10 @@
 pub(crate) mod access;
 pub(crate) mod cache_charge;
 mod cached_copy;
+mod directory;
 pub(crate) mod false_positives;
 pub(crate) mod filter_state;
+pub mod holds;
 mod loading;
 mod missing_filters;
 mod option_warnings;
@@ -20,20 +22,20 @@ mod traffic_review;
 pub mod warnings;
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::false_positives::FalsePositives;
 use self::state::CatalogState;
 pub use self::state::{FamilyId, Label};
-use self::table::{Table, TableKey, TableLocation};
+use self::table::{Table, TableKey};
 use self::traffic::Traffic;
-use self::warnings::{Topic, Warnings};
-use crate::host::{TableFile, TableIdentity, TableOptions, TableSource};
+use self::warnings::Warnings;
+use crate::host::TableSource;
 use crate::sync::{catch_panic, lock};
 use crate::waker;
+use skipstone_core::budget::limit::MemoryLimit;
 use skipstone_core::budget::tree::Tree;
 use skipstone_core::settings::Settings;
 use skipstone_core::stats::Unusable;
@@ -67,6 +69,8 @@ pub struct Catalog {
     pub database: OnceLock<PathBuf>,
     pub warnings: Warnings,
     pub false_positives: Arc<FalsePositives>,
+    /// The setting's memory limit, or else one that was set while the database ran.
+    limit: Arc<OnceLock<MemoryLimit>>,
     process: u32,
     state: Mutex<CatalogState>,
 }
@@ -76,6 +80,7 @@ impl Catalog {
         let (tables_reopen, writable, warnings, false_positives, state) = Default::default();
         let (settings, process) = (settings.clone(), std::process::id());
         Arc::new(Self {
+            limit: Arc::new(settings.memory_limit.clone().map(OnceLock::from).unwrap_or_default()),
             settings,
             gated,
             tables_reopen,
@@ -88,109 +93,13 @@ impl Catalog {
         })
     }
 
+    pub fn limit(&self) -> Option<&MemoryLimit> {
+        self.limit.get()
+    }
+
     /// Whether this process is a forked child of the one that made the catalog.
     pub fn is_inherited(&self) -> bool {
         self.process != std::process::id()
-    }
-
-    /// Enters a table that RocksDB has just opened, and loads its filter if nobody has and the table is not
-    /// to stay cold.
-    pub fn open(
-        self: &Arc<Self>,
-        site: &Site<'_>,
-        file: &dyn TableFile,
-        problem: Option<Unusable>,
-        pins_filter: bool,
-    ) -> TableHold {
-        if self.reopens() && self.settings.memory_limit.is_some() {
-            let warning = "with install and a finite max_open_files, a lookup that reopens a table \
-                           reads its whole filter; Db does not";
-            self.warnings.set(Topic::Reopening, Some(warning));
-        }
-        let mut state = lock(&self.state);
-        let mut hold = self.hold(&mut state, site, file.properties().identity, file.source());
-        hold.is_reader = true;
-        let mut table = lock(&hold.state);
-        (table.readers, table.reader_pins) = (table.readers + 1, pins_filter);
-        drop(table);
-        state.name_family(site.family, &file.properties().column_family);
-        // An old MANIFEST gives only a size, so the gate may have read another file of that size.
-        let slots = state.keys_of(site.number, site.path).into_iter().map(|key| &state.slots[&key]);
-        let rivals = slots.filter(|slot| {
-            let fits = slot.listed.is_some_and(|listed| listed.admits(&file.properties().identity));
-            fits && slot.family == Some(site.family) && slot.table.key != hold.key
-        });
-        let rivals = Vec::from_iter(rivals.map(|slot| slot.table.clone()));
-        drop(state);
-        rivals.iter().for_each(|table| self.distrust(table));
-        self.decide_residency(&hold, file);
-        if hold.is_worth_loading() || hold.is_cold_and_unopened() {
-            match problem {
-                Some(reason) => hold.fail(reason),
-                None => hold.load(file, 0),
-            }
-            self.note_change(&hold);
-        }
-        hold
-    }
-
-    /// Enters a table that the MANIFEST lists, for the gate. This does no I/O: a filter that is not
-    /// in memory yet is queued, unless the table is to stay cold.
-    pub fn list(
-        self: &Arc<Self>,
-        site: &Site<'_>,
-        identity: TableIdentity,
-        source: &Arc<dyn TableSource>,
-    ) -> TableHold {
-        let mut state = lock(&self.state);
-        let hold = self.hold(&mut state, site, identity, source);
-        state.slots.entry(hold.key).and_modify(|slot| slot.listed = Some(identity));
-        state.place(hold.key, |_| site.level);
-        if !self.leave_unopened(&mut state, &hold) && hold.is_worth_loading() {
-            state.queued.insert(hold.key);
-        }
-        hold
-    }
-
-    fn hold(
-        self: &Arc<Self>,
-        state: &mut CatalogState,
-        site: &Site<'_>,
-        identity: TableIdentity,
-        source: &Arc<dyn TableSource>,
-    ) -> TableHold {
-        let same = state.keys_of(site.number, site.path).into_iter().find(|key| {
-            let slot = &state.slots[key];
-            slot.family == Some(site.family) && slot.table.is_same_as(&identity)
-        });
-        let key = same.unwrap_or_else(|| {
-            static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
-            let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
-            let key = TableKey { number: site.number, serial };
-            let family = state.family(site.family);
-            // Each reader comes with a source of its own, which takes more memory than the table's entry.
-            let shared = family.source.get_or_insert_with(|| source.clone());
-            let source =
-                if are_alike(shared.options(), source.options()) { shared } else { source };
-            let source = source.clone();
-            family.folders.extend(site.path.parent().map(Path::to_owned));
-            let access = family.access.clone();
-            let file = TableLocation { path: site.path.to_owned(), identity, source, access };
-            state.insert(
-                Arc::new(Table::new(key, file, &self.settings, self.reopens())),
-                site.family,
-            );
-            state.place(key, |_| site.level);
-            key
-        });
-        let slot = state.slots.get_mut(&key).expect("it was just found or entered");
-        slot.holds += 1;
-        TableHold {
-            table: slot.table.clone(),
-            catalog: self.clone(),
-            process: std::process::id(),
-            is_reader: false,
-        }
     }
 
     fn reopens(&self) -> bool {
@@ -288,7 +197,7 @@ impl Catalog {
             } else {
                 state.waiting.remove(&table.key);
             }
-            if table.limit.is_some() || (table.is_on_demand() && table.filter.load().is_some()) {
+            if table.limit().is_some() || (table.is_on_demand() && table.filter.load().is_some()) {
                 state
                     .traffic
                     .entry(table.key)
@@ -304,7 +213,7 @@ impl Catalog {
     }
 
     fn request_balancing(&self) {
-        if self.settings.memory_limit.as_ref().is_some_and(|limit| limit.request_balancing()) {
+        if self.limit().is_some_and(|limit| limit.request_balancing()) {
             waker::FILTERS.wake();
         }
     }
@@ -399,7 +308,7 @@ impl Catalog {
         state
             .families
             .values()
-            .flat_map(|family| &family.folders)
+            .flat_map(|family| family.folders.keys())
             .chain(self.database.get())
             .cloned()
             .collect()
@@ -413,70 +322,12 @@ impl Catalog {
     ) -> Option<T> {
         let state = lock(&self.state);
         // All of a gated installation's column families belong to one database, and share its `Env`.
-        let family =
-            state.families.values().find(|family| self.gated || family.folders.contains(folder))?;
+        let family = state
+            .families
+            .values()
+            .find(|family| self.gated || family.folders.contains_key(folder))?;
         let (access, source) = (family.access.clone(), Arc::downgrade(family.source.as_ref()?));
         drop(state);
         access.run(|| Some(work(&*source.upgrade()?))).flatten()
-    }
-}
-
-/// Whether two sources of one column family would treat a table the same. `SetOptions` can change that.
-fn are_alike(first: &TableOptions, second: &TableOptions) -> bool {
-    let summary = |options: &TableOptions| {
-        let TableOptions { block_cache, cache_filters, filters_for_hits, has_policy, extractor } =
-            options;
-        let cache = block_cache.as_ref().map(|cache| cache.id());
-        let extractor = extractor.as_ref().map(|extractor| extractor.name.clone());
-        (cache, extractor, [*cache_filters, *filters_for_hits, *has_policy])
-    };
-    summary(first) == summary(second)
-}
-
-/// The shim's or the gate's hold on a table. When the last goes, so does the filter.
-pub struct TableHold {
-    table: Arc<Table>,
-    pub catalog: Arc<Catalog>,
-    process: u32,
-    /// Whether this is the shim's.
-    is_reader: bool,
-}
-
-impl TableHold {
-    pub fn move_to(&self, level: u32) {
-        lock(&self.catalog.state).place(self.key, |_| Some(level));
-    }
-
-    /// Whether this process is a forked child of the one that took the hold.
-    pub fn is_inherited(&self) -> bool {
-        self.process != std::process::id()
-    }
-}
-
-impl Deref for TableHold {
-    type Target = Arc<Table>;
-
-    #[inline]
-    fn deref(&self) -> &Arc<Table> {
-        &self.table
-    }
-}
-
-impl Drop for TableHold {
-    fn drop(&mut self) {
-        let mut state = lock(&self.catalog.state);
-        let Some(slot) = state.slots.get_mut(&self.key) else { return };
-        slot.holds -= 1;
-        lock(&self.state).readers -= u32::from(self.is_reader);
-        if slot.holds == 0 {
-            let access = state.remove(self.key);
-            drop(state);
-            self.table.close();
-            access.inspect(|access| access.revoke());
-            self.catalog.request_balancing();
-        } else if self.is_reader {
-            drop(state);
-            self.catalog.release_if_unused(&self.table);
-        }
     }
 }

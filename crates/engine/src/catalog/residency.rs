@@ -85,11 +85,11 @@ impl Table {
     /// Frees an on-demand filter, unless an open reader depends on it. Returns whether it did.
     pub(super) fn make_cold(&self) -> bool {
         let state = &mut *lock(&self.state);
-        let FilterState::Resident { problem, .. } = &state.filter else { return false };
+        let FilterState::Resident(resident) = &state.filter else { return false };
         if !state.is_on_demand() || state.is_held_by_reader() {
             return false;
         }
-        (state.filter, state.waiting_for) = (FilterState::Cold { problem: problem.clone() }, None);
+        (state.filter, state.waiting_for) = (FilterState::cold(resident.problem.clone()), None);
         state.set_wanted(false);
         self.replace_filter(state, None, false)
     }
@@ -112,7 +112,7 @@ impl Catalog {
         }
         // A memory limit takes the place of RocksDB's bounds, and a table that `reopens` loses its filter
         // whenever RocksDB closes it.
-        state.residency = if !is_bounded || table.limit.is_some() || table.reopens {
+        state.residency = if !is_bounded || table.limit().is_some() || table.reopens {
             Residency::Permanent { allowance: 0 }
         } else if cost <= ALLOWANCE - catalog.allowance_used {
             catalog.allowance_used += cost;

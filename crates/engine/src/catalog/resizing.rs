@@ -42,12 +42,8 @@ impl Table {
             let state = &mut *lock(&self.state);
             if self.filter.load().as_ref().is_some_and(|it| Arc::ptr_eq(it, &old)) {
                 state.filter = match smaller {
-                    Some(_) => FilterState::Resident {
-                        sizes,
-                        step,
-                        problem: state.filter.problem().cloned(),
-                    },
-                    None => FilterState::Evicted { sizes },
+                    Some(_) => FilterState::resident(sizes, step, state.filter.problem().cloned()),
+                    None => FilterState::evicted(sizes),
                 };
                 self.replace_filter(state, smaller, true);
             }
@@ -66,7 +62,7 @@ impl Table {
             return false;
         };
         (state.waiting_for, state.filter) =
-            (Some(reservation.bytes()), FilterState::Unusable(Unusable::NoRoom));
+            (Some(reservation.bytes()), FilterState::unusable(Unusable::NoRoom));
         self.replace_filter(state, None, false)
     }
 }

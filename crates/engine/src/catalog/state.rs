@@ -3,13 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use skipstone_core::budget::limit::MemoryLimit;
 use skipstone_core::budget::tree::{Held, Tree};
 use skipstone_core::stats::Counts;
 
 use super::access::FileAccess;
+use super::directory::Directory;
 use super::filter_state::Residency;
 use super::table::{Table, TableKey};
 use super::traffic::Traffic;
@@ -34,11 +36,29 @@ pub(super) struct Slot {
     pub(super) level: Option<u32>,
     /// The keys and filter bits that this table has added to its level's total.
     pub(super) held: Held,
-    /// How many `TableHold`s refer to the table. It is removed with the last one.
-    pub(super) holds: usize,
-    /// The table's identity in the MANIFEST, if the gate uses the table. The gate must then be told
-    /// whenever the table's filter changes.
-    pub(super) listed: Option<TableIdentity>,
+    /// How many holds there are on the table. It is removed with the last one.
+    pub(super) holds: u32,
+    /// Set if the gate uses the table. The gate must then be told whenever the table's filter changes.
+    pub(super) listed: Option<Listing>,
+}
+
+/// What the MANIFEST identifies a table by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Listing {
+    Size,
+    SizeAndUniqueId,
+}
+
+impl Slot {
+    /// Whether a file with this identity agrees with what the MANIFEST says of the table.
+    pub(super) fn is_listed_as(&self, found: &TableIdentity) -> bool {
+        // The table's identity agrees with the MANIFEST's, and may have more parts.
+        let known = lock(&self.table.state).identity;
+        self.listed.is_some_and(|listing| {
+            known.file_bytes == found.file_bytes
+                && (listing == Listing::Size || known.unique_id == found.unique_id)
+        })
+    }
 }
 
 /// The catalog's record of one open column family.
@@ -50,12 +70,30 @@ pub(super) struct FamilyTables {
     pub(super) access: Arc<FileAccess>,
     pub(super) source: Option<Arc<dyn TableSource>>,
     /// The directories in which it has had tables.
-    pub(super) folders: BTreeSet<PathBuf>,
+    pub(super) folders: BTreeMap<PathBuf, Weak<Directory>>,
     /// One for each of this column family's live tables, and one for its gate. File access is
     /// revoked when this reaches zero.
     pub(super) holds: usize,
     /// For each level, the number of tables and their total keys and filter bits.
     levels: BTreeMap<u32, (usize, Held)>,
+}
+
+impl FamilyTables {
+    /// Records the directory of a table, and returns what the tables in it share.
+    pub(super) fn directory_of(
+        &mut self,
+        table: &Path,
+        limit: &Arc<OnceLock<MemoryLimit>>,
+    ) -> Arc<Directory> {
+        let path = table.parent().unwrap_or(Path::new("")).to_owned();
+        let known = self.folders.entry(path.clone()).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let new =
+                Arc::new(Directory { path, access: self.access.clone(), limit: limit.clone() });
+            *known = Arc::downgrade(&new);
+            new
+        })
+    }
 }
 
 #[derive(Default)]
@@ -91,7 +129,7 @@ impl CatalogState {
     /// The tables with this number and path.
     pub(super) fn keys_of(&self, number: u64, path: &Path) -> Vec<TableKey> {
         let [first, last] = [0, u64::MAX].map(|serial| TableKey { number, serial });
-        let named = self.slots.range(first..=last).filter(|(_, slot)| slot.table.path == path);
+        let named = self.slots.range(first..=last).filter(|(_, slot)| slot.table.path() == path);
         named.map(|(&key, _)| key).collect()
     }
 
@@ -229,7 +267,7 @@ impl CatalogState {
         self.changed.remove(&id);
         let family = self.remove_family(id)?;
         if let Some(other) = self.families.values_mut().next().filter(|_| of_one_database) {
-            other.folders.extend(family.folders);
+            family.folders.into_keys().for_each(|path| _ = other.folders.entry(path).or_default());
         }
         let orphans = self.slots.values_mut().filter(|slot| slot.family == Some(id));
         orphans.for_each(|slot| slot.family = None);

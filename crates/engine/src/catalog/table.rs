@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arc_swap::ArcSwapOption;
 
 use super::access::FileAccess;
+use super::directory::{Directory, FileName};
 use super::false_positives::TableLookup;
 use super::filter_state::{FilterState, Notice, Origin, Residency, TableState};
 use super::reservation::{MemoryReservation, cache_may_load, has_cached_filter};
@@ -42,20 +43,19 @@ pub struct TableKey {
 
 /// A table's file, and the way to open it.
 pub(super) struct TableLocation {
-    pub(super) path: PathBuf,
+    pub(super) directory: Arc<Directory>,
+    pub(super) name: FileName,
     pub(super) identity: TableIdentity,
     pub(super) source: Arc<dyn TableSource>,
-    pub(super) access: Arc<FileAccess>,
 }
 
 pub struct Table {
-    pub path: PathBuf,
+    directory: Arc<Directory>,
+    name: FileName,
     pub key: TableKey,
     pub filter: ArcSwapOption<TableFilter>,
-    pub access: Arc<FileAccess>,
     /// Never held across I/O.
     pub(super) state: Mutex<TableState>,
-    pub(super) limit: Option<MemoryLimit>,
     /// Whether this goes each time that RocksDB closes the table to save a file handle.
     pub(super) reopens: bool,
     pub wants_ranges: bool,
@@ -89,12 +89,11 @@ impl Table {
             record: None,
         };
         Self {
-            path: file.path,
+            directory: file.directory,
+            name: file.name,
             key,
             filter: ArcSwapOption::empty(),
-            access: file.access,
             state: Mutex::new(state),
-            limit: settings.memory_limit.clone(),
             reopens,
             wants_ranges: settings.each().any(|it| it.range_bits.is_some()),
             process: std::process::id(),
@@ -104,6 +103,18 @@ impl Table {
             unanswered_misses: AtomicU64::new(0),
             counters: OnceLock::new(),
         }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.name.path_in(&self.directory, self.key.number)
+    }
+
+    pub fn access(&self) -> &FileAccess {
+        &self.directory.access
+    }
+
+    pub(super) fn limit(&self) -> Option<&MemoryLimit> {
+        self.directory.limit.get()
     }
 
     /// Whether this may be the table that `other` describes. It then keeps the fuller description.
@@ -122,14 +133,14 @@ impl Table {
     ) -> Option<Result<T, Unusable>> {
         let identity = lock(&self.state).identity;
         self.with_source(|source| {
-            source.open_expecting(&self.path, &identity).map(|file| read(&*file))
+            source.open_expecting(&self.path(), &identity).map(|file| read(&*file))
         })
     }
 
     /// The same, for other files beside the table's.
     pub fn with_source<T>(&self, work: impl FnOnce(&dyn TableSource) -> T) -> Option<T> {
         let source = || lock(&self.state).source.clone();
-        self.access.run(|| Some(work(&*source()?))).flatten()
+        self.access().run(|| Some(work(&*source()?))).flatten()
     }
 
     /// Reserves memory for `filter`, and puts it in place of the present one. False, with nothing changed,
@@ -177,7 +188,7 @@ impl Table {
         self.filter.store(None);
         (state.reservation, state.source, state.waiting_for) = (None, None, None);
         state.cached_copy = None;
-        state.enter(FilterState::Unusable(reason));
+        state.enter(FilterState::unusable(reason));
     }
 
     pub fn is_distrusted(&self) -> bool {
@@ -250,7 +261,7 @@ impl Table {
 
     pub fn report_sidecar_failure(&self, reason: &str) {
         lock(&self.state).backfill_failure = Some(reason.to_owned());
-        tracing::warn!(table = ?self.path, reason, "a table gets no sidecar");
+        tracing::warn!(table = ?self.path(), reason, "a table gets no sidecar");
     }
 
     pub fn log(&self) {
@@ -258,7 +269,7 @@ impl Table {
         for notice in notices {
             match notice {
                 Notice::Unusable(reason) => {
-                    tracing::warn!(table = ?self.path, %reason, "a table's filter answers \"maybe\" to everything");
+                    tracing::warn!(table = ?self.path(), %reason, "a table's filter answers \"maybe\" to everything");
                 }
                 Notice::SidecarIgnored(sidecar, problem) => {
                     tracing::warn!(?sidecar, cause = problem.cause(), "a sidecar is ignored");
@@ -312,11 +323,11 @@ impl Table {
         let problem = state.stored.extra_block_problem.as_ref().or(state.filter.problem());
         let by_choice = match problem {
             Some(Unusable::Missing) => !wants_filter || for_hits,
-            Some(Unusable::NoRoom) => self.limit.is_some(),
+            Some(Unusable::NoRoom) => self.limit().is_some(),
             _ => false,
         };
         let mut stats = TableStats::default();
-        stats.file = self.path.clone();
+        stats.file = self.path();
         stats.unusable = problem.cloned();
         stats.counts = self.lookups();
         stats.counts.tables = 1;
@@ -337,8 +348,6 @@ impl Table {
 
     /// The memory that the table takes apart from its filter.
     pub fn overhead_bytes(&self) -> usize {
-        size_of::<Self>()
-            + self.counters.get().map_or(0, Counters::memory_bytes)
-            + self.path.as_os_str().len()
+        size_of::<Self>() + self.counters.get().map_or(0, Counters::memory_bytes)
     }
 }

@@ -119,19 +119,18 @@ impl GateCounters {
         HitStreak(self.row(kind as usize).part(stripe, STREAK))
     }
 
-    /// Counts a read that went to RocksDB unchecked because of a long streak. A miss ends the streak.
+    /// Counts keys that go to RocksDB unchecked because of a long streak.
     #[inline(always)]
-    pub(super) fn record_unchecked(
-        &self,
-        stripe: Stripe,
-        kind: ReadKind,
-        keys: usize,
-        found: usize,
-    ) {
+    pub(super) fn record_unchecked(&self, stripe: Stripe, kind: ReadKind, keys: usize) {
         self.row(kind as usize).add(stripe, Outcome::Passed as usize, keys as u64);
-        if found < keys {
+    }
+
+    /// Counts those of them that were not found. Any ends the streak.
+    #[inline(always)]
+    pub(super) fn record_unchecked_misses(&self, stripe: Stripe, kind: ReadKind, misses: usize) {
+        if misses > 0 {
             self.hit_streak(stripe, kind).record(false);
-            self.row(KINDS).add(stripe, UNCHECKED_MISSES, (keys - found) as u64);
+            self.row(KINDS).add(stripe, UNCHECKED_MISSES, misses as u64);
         }
     }
 

@@ -1,14 +1,15 @@
 //! The publisher's state for one column family, from which it builds a new snapshot of the filters
 //! whenever RocksDB installs a SuperVersion. Nothing here does I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::counters::{GateCounters, GateMetrics};
 use super::index::{Span, TableIndex};
 use super::probe::{FamilySnapshot, Tables};
 use super::snapshot::FilterSnapshot;
-use crate::catalog::{Catalog, FamilyId, Site, TableHold};
+use crate::catalog::holds::ListedTables;
+use crate::catalog::{Catalog, FamilyId, Site};
 use crate::host::{FamilyInfo, Host, Order, TableSource, Version};
 
 /// A column family that the gate keeps up to date.
@@ -43,8 +44,7 @@ pub(super) struct LiveTables {
     seen: Option<u64>,
     /// The file numbers at each level, in RocksDB's order.
     levels: Vec<Vec<u64>>,
-    /// Keeps every live table's filter in memory, even while RocksDB has the table closed.
-    holds: HashMap<u64, TableHold>,
+    holds: ListedTables,
     index: Arc<TableIndex>,
 }
 
@@ -60,7 +60,7 @@ impl TrackedFamily {
             source,
             seen: None,
             levels: Vec::new(),
-            holds: HashMap::new(),
+            holds: ListedTables::new(catalog.clone()),
             index: Arc::default(),
         };
         let has_ranges =
@@ -126,18 +126,19 @@ impl LiveTables {
             gone.extend(&before[head..before.len() - tail]);
             arrivals.extend((head..now.len() - tail).map(|index| (level, index, now[index])));
         }
-        let mut new_holds = Vec::new();
+        added.reserve_exact(arrivals.len());
+        // `holds` is sorted by file number, so in this order each new table goes at its end.
+        arrivals.sort_unstable_by_key(|&(.., number)| number);
         for (level, index, number) in arrivals {
             if gone.remove(&number) {
-                self.holds[&number].move_to(level as u32);
+                self.holds.move_to(number, level as u32);
                 continue;
             }
             let table = version.table(level, index);
             let site =
                 Site { path: &table.path, number, family: self.id, level: Some(level as u32) };
-            let hold = self.catalog.list(&site, table.identity, &self.source);
-            added.push(Span { ends: table.ends, table: Arc::clone(&hold) });
-            new_holds.push((number, hold));
+            let held = self.holds.add(&site, table.identity, &self.source);
+            added.push(Span { ends: table.ends, table: held });
         }
         let gone = Vec::from_iter(gone);
         if !(gone.is_empty() && changed.is_empty() && added.is_empty()) {
@@ -145,11 +146,10 @@ impl LiveTables {
         }
         // These are updated last, so that a panic above cannot leave a table recorded here but
         // missing from the index.
-        self.holds.extend(new_holds);
         if let Some(levels) = levels {
             (self.levels, self.seen) = (levels, Some(version.tables_number()));
         }
-        gone.iter().for_each(|number| drop(self.holds.remove(number)));
+        gone.iter().for_each(|&number| self.holds.remove(number));
     }
 }
 

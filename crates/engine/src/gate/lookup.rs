@@ -78,12 +78,34 @@ impl Gate {
         key: &[u8],
         read: impl FnOnce(GateDecision, &GateAnswers<'_>) -> Read<T, E>,
     ) -> Read<T, E> {
+        self.get_unless_expecting_hit(kind, family, key, read).unwrap_or_else(|read| {
+            let result = read(GateDecision::ExpectHit, &GateAnswers::default());
+            if !is_found(&result) {
+                self.record_unchecked_miss(kind, family);
+            }
+            result
+        })
+    }
+
+    /// The same, except that it gives `read` back if the key is expected to be present. The caller must
+    /// then read it with [`GateDecision::ExpectHit`], and call
+    /// [`record_unchecked_miss`](Self::record_unchecked_miss) if it is not found.
+    #[inline]
+    pub fn get_unless_expecting_hit<T, E, R>(
+        &self,
+        kind: ReadKind,
+        family: &impl ColumnFamily,
+        key: &[u8],
+        read: R,
+    ) -> Result<Read<T, E>, R>
+    where
+        R: FnOnce(GateDecision, &GateAnswers<'_>) -> Read<T, E>,
+    {
         let (views, stripe) = (self.publisher.views.load(), Stripe::current());
         let view = views.of(family);
         if let Some(counters) = self.expecting_hits(view, stripe, kind) {
-            let result = read(GateDecision::ExpectHit, &GateAnswers::default());
-            counters.record_unchecked(stripe, kind, 1, is_found(&result).into());
-            return result;
+            counters.record_unchecked(stripe, kind, 1);
+            return Err(read);
         }
         let mut answers = [KeyAnswers::new(key)];
         let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in) {
@@ -98,7 +120,13 @@ impl Gate {
             _ => read(self.passed(), &GateAnswers::of(&answers)),
         };
         self.counters(view).hit_streak(stripe, kind).record(is_found(&result));
-        result
+        Ok(result)
+    }
+
+    #[cold]
+    pub fn record_unchecked_miss(&self, kind: ReadKind, family: &impl ColumnFamily) {
+        let views = self.publisher.views.load();
+        self.counters(views.of(family)).record_unchecked_misses(Stripe::current(), kind, 1);
     }
 
     /// The column family's counters, if this thread's last reads there all hit, so that checking the next
@@ -192,8 +220,9 @@ impl Gate {
         if let Some(counters) = self.expecting_hits(view, stripe, kind) {
             let all = PerKey::from_iter(0..keys.len());
             let results = read(GateDecision::ExpectHit, &GateAnswers::default(), &all);
-            let found = results.iter().filter(|result| is_found(result)).count();
-            counters.record_unchecked(stripe, kind, keys.len(), found);
+            let misses = results.iter().filter(|result| !is_found(result)).count();
+            counters.record_unchecked(stripe, kind, keys.len());
+            counters.record_unchecked_misses(stripe, kind, misses);
             return results;
         }
         let results = self.check_and_get_each(&views, kind, family_of, keys, read);

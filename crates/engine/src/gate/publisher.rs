@@ -155,7 +155,7 @@ impl Publisher {
         for index in std::mem::take(pending) {
             if std::mem::take(&mut families[index].unpublished) {
                 let next = next.get_or_insert_with(|| Views::clone(&self.views.load()));
-                next.replace(index, view_of(&families[index]));
+                next.insert(view_of(&families[index]));
             }
         }
         retired.extend(next.map(|next| self.views.swap(Arc::new(next))));
@@ -174,7 +174,7 @@ impl Publisher {
             by_id.insert(family.live_tables.id, index);
             pending.extend(family.is_behind().then_some(index));
         }
-        let next = Views::new(families.iter().map(|family| (address_of(family), view_of(family))));
+        let next = Views::new(families.iter().map(view_of));
         retired.push(self.views.swap(Arc::new(next)));
     }
 
@@ -201,6 +201,7 @@ fn address_of(family: &TrackedFamily) -> usize {
 
 fn view_of(family: &TrackedFamily) -> View {
     View {
+        address: address_of(family),
         snapshot: family.snapshot.clone(),
         counters: family.counters.clone(),
         has_statistics: family.has_statistics,

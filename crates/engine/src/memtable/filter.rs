@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use super::atomics::{AtomicU64, zeroed_words};
+use super::atomics::{AtomicU64, Words, zeroed_words};
 
 /// At this load, a full stage has a false-positive rate of 1 in 15,000.
 const KEYS_PER_WORD: usize = 2;
@@ -19,15 +19,20 @@ const MOST_STAGES: usize = 16;
 
 /// A series of Bloom filters, called stages. Writers add to the newest stage, and readers probe
 /// them all. Growing adds a stage and moves nothing, so neither has to wait. In each stage a key's
-/// bits are in two nearby words, and a reader seldom needs the second.
+/// bits are in two words of one cache line.
 ///
-/// Relaxed ordering is enough for the bits. They are set before the insert into the memtable
+/// Relaxed ordering is enough for the bits. A key is added before its insert into the memtable
 /// returns, and whatever then makes the entry visible to a reader, such as RocksDB's sequence
-/// number, also makes the bits visible.
+/// number, also makes the addition visible.
+#[repr(C)]
 pub struct MemtableFilter {
     /// Zero until the first key, which spares readers of an idle database a cache miss.
     stages_in_use: AtomicU64,
-    stages: [OnceLock<Box<[AtomicU64]>>; MOST_STAGES],
+    /// A hash that has been added, and whose bits may not be set yet. See [`add`](Self::add).
+    postponed: AtomicU64,
+    /// Whether any reader has probed the filter: 0 or 1.
+    probed: AtomicU64,
+    stages: [OnceLock<Words>; MOST_STAGES],
     /// The name of the prefix extractor, if the filter holds each key's prefix as well.
     pub extractor: Option<Arc<str>>,
     /// How many more sampled keys fill the newest stage.
@@ -61,7 +66,8 @@ impl MemtableFilter {
         let stages: [OnceLock<_>; MOST_STAGES] = Default::default();
         stages[0].get_or_init(|| zeroed_words(first_words));
         let samples_left = OwnLine(AtomicU64::new(samples_for(first_words)));
-        Self { stages_in_use: AtomicU64::new(0), stages, extractor, samples_left }
+        let [stages_in_use, postponed, probed] = [0; 3].map(AtomicU64::new);
+        Self { stages_in_use, postponed, probed, stages, extractor, samples_left }
     }
 
     #[inline(always)]
@@ -70,11 +76,16 @@ impl MemtableFilter {
         self.stages.iter().take(in_use).flat_map(OnceLock::get).map(|stage| &**stage)
     }
 
+    #[inline(always)]
+    fn newest_stage(&self) -> &[AtomicU64] {
+        let newest = (self.stages_in_use.load(Acquire) as usize).max(1) - 1;
+        self.stages[newest].get().expect("a stage is allocated before it is counted as in use")
+    }
+
     /// The word that [`add`](Self::add) will write first, for the caller to prefetch.
     #[inline]
     pub fn word_for(&self, hash: u64) -> *const u8 {
-        let stage = self.stages[(self.stages_in_use.load(Acquire) as usize).max(1) - 1].wait();
-        std::ptr::from_ref(half_in(stage, hash, false).0).cast()
+        std::ptr::from_ref(half_in(self.newest_stage(), hash, false).0).cast()
     }
 
     /// Adds a hash. Returns true to the one writer that fills the stage, which must then call
@@ -82,13 +93,28 @@ impl MemtableFilter {
     ///
     /// `alone` says that no other thread is writing to this memtable. The bits are then set with
     /// plain stores.
+    ///
+    /// Inserting a sorted key takes less time than fetching its word from memory. So a writer that
+    /// is alone leaves the hash in `postponed`, and the next call sets its bits. That stops at the
+    /// first probe, since it rewrites a cache line that every reader needs.
     #[inline]
     pub fn add(&self, hash: u64, alone: bool) -> bool {
-        let in_use = self.stages_in_use.load(Acquire) as usize;
-        if in_use == 0 {
+        if self.stages_in_use.load(Acquire) == 0 {
             self.stages_in_use.fetch_max(1, Release);
         }
-        let (stage, mut new) = (self.stages[in_use.max(1) - 1].wait(), false);
+        if !alone || self.probed.load(Relaxed) != 0 {
+            return self.set_bits(hash, alone);
+        }
+        let is_full = self.set_bits(self.postponed.load(Relaxed), alone);
+        // A reader that sees this hash also sees the bits of the one before.
+        self.postponed.store(hash, Release);
+        is_full
+    }
+
+    /// Returns whether that filled the newest stage.
+    #[inline(always)]
+    fn set_bits(&self, hash: u64, alone: bool) -> bool {
+        let (stage, mut new) = (self.newest_stage(), false);
         for (word, bits) in [half_in(stage, hash, false), half_in(stage, hash, true)] {
             let before = word.load(Relaxed);
             new |= before & bits != bits;
@@ -130,8 +156,15 @@ impl MemtableFilter {
     #[inline(always)]
     pub fn may_hold_each(&self, hashes: &[u64]) -> u64 {
         debug_assert!(hashes.len() <= 64);
-        let (mut held, is_set) =
-            (0, |(word, bits): (&AtomicU64, u64)| word.load(Relaxed) & bits == bits);
+        if self.probed.load(Relaxed) == 0 {
+            self.probed.store(1, Relaxed);
+        }
+        // This must be read before the stages are.
+        let (postponed, mut held) = (self.postponed.load(Acquire), 0);
+        for (place, &hash) in hashes.iter().enumerate() {
+            held |= u64::from(hash == postponed) << place;
+        }
+        let is_set = |(word, bits): (&AtomicU64, u64)| word.load(Relaxed) & bits == bits;
         for stage in self.stages() {
             for (place, &hash) in hashes.iter().enumerate() {
                 if is_set(half_in(stage, hash, false)) && is_set(half_in(stage, hash, true)) {

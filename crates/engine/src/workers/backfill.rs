@@ -54,7 +54,7 @@ impl Backfiller {
             return None;
         }
         if let Some((table, _)) = self.building.take_if(|(table, _)| table.is_closed()) {
-            table.access.run(|| *lock(&table.access.paused_scan) = None);
+            table.access().run(|| *lock(&table.access().paused_scan) = None);
         }
         while start.elapsed() < TURN {
             if let Some(pause) =
@@ -86,9 +86,9 @@ impl Backfiller {
     }
 
     fn assess(&mut self, table: &Table) {
-        match table.with_file(|file| Assessment::of(&table.path, file)) {
+        match table.with_file(|file| Assessment::of(&table.path(), file)) {
             Some(Ok(assessment)) => {
-                _ = self.states.insert(table.path.clone(), State::Assessed(assessment))
+                _ = self.states.insert(table.path(), State::Assessed(assessment))
             }
             Some(Err(_)) => self.put_off(table),
             None => return,
@@ -100,13 +100,13 @@ impl Backfiller {
         let catalog = &db_state.catalog;
         let (start, generation) = (Instant::now(), catalog.generation());
         let (tables, trees) = (catalog.tables(), catalog.trees());
-        let open: HashSet<_> = tables.iter().map(|placed| placed.table.path.as_os_str()).collect();
-        self.states.retain(|path, _| open.contains(path.as_os_str()) || path.exists());
+        let open: HashSet<_> = tables.iter().map(|placed| placed.table.path()).collect();
+        self.states.retain(|path, _| open.contains(path) || path.exists());
         let mut needy = Vec::new();
         for Placed { table, label, .. } in &tables {
             // A file on its way to being ingested has no level yet.
             let Some((level, tree)) = label.level.zip(trees.get(&label.family)) else { continue };
-            let assessment = match self.states.get(&table.path) {
+            let assessment = match self.states.get(&table.path()) {
                 Some(State::Assessed(assessment)) => *assessment,
                 Some(_) => continue,
                 None => {
@@ -131,8 +131,8 @@ impl Backfiller {
 
     fn begin(&mut self, db_state: &DbState, table: Arc<Table>, wanted: Wanted) {
         let start = |file: &dyn TableFile| {
-            let (build, keys) = SidecarBuild::start(&table.path, file, wanted)?;
-            *lock(&table.access.paused_scan) = Some(keys);
+            let (build, keys) = SidecarBuild::start(&table.path(), file, wanted)?;
+            *lock(&table.access().paused_scan) = Some(keys);
             Ok(build)
         };
         match table.with_file(start).map(|opened| opened.map_err(Failure::from).flatten()) {
@@ -143,13 +143,13 @@ impl Backfiller {
 
     fn build(&mut self, db_state: &DbState, table: Arc<Table>, mut build: SidecarBuild) {
         let step = || {
-            let mut paused = lock(&table.access.paused_scan);
+            let mut paused = lock(&table.access().paused_scan);
             let mut keys = paused.take()?;
             let outcome = build.step(&mut keys);
             *paused = matches!(outcome, Ok((_, false))).then_some(keys);
             Some(outcome)
         };
-        match table.access.run(step).flatten() {
+        match table.access().run(step).flatten() {
             Some(Ok((read, ended))) => {
                 self.pay_for(db_state, read);
                 if !ended {
@@ -186,7 +186,7 @@ impl Backfiller {
             Some(Ok(())) => {
                 db_state.catalog.load(table);
                 db_state.catch_up();
-                self.states.insert(table.path.clone(), State::Built);
+                self.states.insert(table.path(), State::Built);
                 lock(&db_state.backfill).built += 1;
             }
             Some(Err(Failure::Table(reason))) if !table.is_closed() => {
@@ -207,7 +207,7 @@ impl Backfiller {
     }
 
     fn put_off(&mut self, table: &Table) {
-        self.states.insert(table.path.clone(), State::Failed);
+        self.states.insert(table.path(), State::Failed);
         self.first_failure.get_or_insert_with(Instant::now);
     }
 }

@@ -77,7 +77,7 @@ fn balance_until(
 ) {
     limit.begin_balancing();
     let mut members = Registry::lock().members();
-    members.retain(|it| it.catalog.settings.memory_limit.as_ref().is_some_and(|its| its.is(limit)));
+    members.retain(|it| it.catalog.limit().is_some_and(|its| its.is(limit)));
     let start = Instant::now();
     let mut moves = plan(limit, &members);
     let mut pause = LEAST_PAUSE.max(PAUSE_FACTOR * start.elapsed());

@@ -49,14 +49,14 @@ impl Loader {
         if new_round || self.next_renewal.is_some_and(|at| start >= at) {
             self.renew_cache_charges(db_state);
         }
-        let limit = catalog.settings.memory_limit.as_ref();
+        let limit = catalog.limit();
         let next_balancing = limit.and_then(|limit| balance::balance_when_due(limit, start + TURN));
         next_balancing.into_iter().chain(self.next_renewal.map(|_| RENEWAL)).min()
     }
 
     fn renew_cache_charges(&mut self, db_state: &DbState) {
         self.next_renewal = cache_charge::renew().then(|| Instant::now() + RENEWAL);
-        match &db_state.catalog.settings.memory_limit {
+        match db_state.catalog.limit() {
             _ if !cache_charge::any_overdrawn() => {}
             Some(limit) => balance::balance(limit),
             None => db_state.catalog.fit_caches(),

@@ -85,7 +85,7 @@ impl SidecarWatch {
         for folder in catalog.folders() {
             let open = || {
                 let tables = catalog.tables().into_iter().map(|placed| placed.table);
-                tables.filter_map(|table| Some((table.path.clone(), table.table_id()?))).collect()
+                tables.filter_map(|table| Some((table.path(), table.table_id()?))).collect()
             };
             let first = !before.contains_key(&folder);
             let dead = self
