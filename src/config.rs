@@ -21,6 +21,7 @@ use crate::error::Error;
 /// | `none` | no filter |
 /// | `stock:10` | RocksDB's own Bloom filter, for a trial or a rollback |
 /// | `auto:10;utxo=compact:16` | the first, except [in the column family](Self::column_family) `utxo` |
+/// | `auto:10;events=off` | the first, except that `events` runs as stock RocksDB |
 /// | `auto:10+ranges:16` | the same, and a range filter of about 16 bits a key beside it; from 4 to 64 |
 /// | `auto:10+stock` | the filter that your own options ask for, with ours beside it, so that going back is never slow |
 /// | `auto:10+bytewise` | the same as `auto:10`, [whatever the comparator](Self::assume_bytewise_equality) |

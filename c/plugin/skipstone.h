@@ -5,6 +5,7 @@
  * What it returns is RocksDB's own: use it and close it as before.
  *
  * The statistics are properties of the database, such as "skipstone.stats" and "skipstone.metrics".
+ * rocksdb_set_options takes "skipstone.gate", "skipstone.memory" and "skipstone.audit" while it runs.
  */
 #ifndef SKIPSTONE_H
 #define SKIPSTONE_H
@@ -21,6 +22,9 @@ void skipstone_install(const char* setting, rocksdb_options_t* options, char** e
 
 /* rocksdb_destroy_db, which also removes any sidecars. */
 void skipstone_destroy_db(const rocksdb_options_t* options, const char* path, char** errptr);
+
+/* One page of Prometheus's text for all of this process's open databases. Release it with free(). */
+char* skipstone_metrics(void);
 
 rocksdb_t* skipstone_open(const char* setting, const rocksdb_options_t* options, const char* path,
                           char** errptr);
@@ -72,7 +76,8 @@ namespace skipstone {
 using Families = std::vector<rocksdb::ColumnFamilyDescriptor>;
 using Handles = std::vector<rocksdb::ColumnFamilyHandle*>;
 
-// The same as skipstone_install and skipstone_destroy_db.
+// The same as skipstone_metrics, skipstone_install and skipstone_destroy_db.
+std::string Metrics();
 rocksdb::Status Install(const std::string& setting, rocksdb::Options* options);
 rocksdb::Status Destroy(const std::string& path, const rocksdb::Options& options,
                         const Families& families = {});

@@ -60,7 +60,7 @@ impl SlateFilters {
     /// The list for `with_filter_policies`. It still reads SlateDB's built-in filters, so an
     /// existing database stays filtered while compaction replaces them with Skipstone's.
     pub fn policies(&self) -> Vec<Arc<dyn FilterPolicy>> {
-        let stock = self.config.policy == Policy::Stock;
+        let stock = matches!(self.config.policy, Policy::Stock | Policy::Off);
         let sizing = self.config.sizing_at(None).filter(|_| !stock);
         let built_in = || BloomFilterPolicy::new(self.config.bits_per_key().round() as u32);
         let mut policies: Vec<Arc<dyn FilterPolicy>> = Vec::new();

@@ -54,12 +54,12 @@ int main(int, char** arguments) {
     db.reset();
   }
 
-  // A database with this many column families gets no listener. This open calls another of RocksDB's.
+  // In RocksDB 11, a database with this many column families gets no listener. This open calls another of RocksDB's.
   std::vector<ColumnFamilyDescriptor> families{{"default", {}}};
   for (int i = 0; i < 100; ++i) families.push_back({std::to_string(i), {}});
   std::vector<ColumnFamilyHandle*> handles;
   Ok(OptimisticTransactionDB::Open(options, path + "/many", families, &handles, &optimistic));
-  CHECK(optimistic->GetDBOptions().listeners.empty());
+  CHECK(ROCKSDB_MAJOR < 11 || optimistic->GetDBOptions().listeners.empty());
   Report("many", optimistic, handles[7]);
   Ok(optimistic->DropColumnFamily(handles[7]));
   IsGated(optimistic, handles[7]);

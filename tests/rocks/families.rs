@@ -59,7 +59,8 @@ fn a_database_that_opens_with_many_column_families_is_gated_and_frees_those_it_d
         check_keys(1000, in_family(&db, "7"));
         gate_stats(&db).rejected - before > 900
     });
-    assert!(!table_files(folder.path()).is_empty());
+    db.compact_range_cf::<&str, &str>(&db.cf_handle("7").unwrap(), None, None);
+    assert_eq!(db.stats().total.tables, table_files(folder.path()).len() as u64);
     db.drop_cf("7").unwrap();
     assert!(table_files(folder.path()).is_empty() && db.stats().column_families.is_empty());
     db.create_cf("7", &options).unwrap();

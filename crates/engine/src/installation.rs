@@ -13,7 +13,7 @@ use skipstone_core::stats::Stats;
 use crate::catalog::Catalog;
 use crate::catalog::warnings::Topic;
 use crate::gate::{Changed, Gate};
-use crate::host::{FamilyInfo, FamilyOptions, Host, Service, TableProperties};
+use crate::host::{FamilyInfo, FamilyOptions, Host, InfoLog, Service, TableProperties};
 use crate::sync::lock;
 use crate::waker;
 use crate::workers::db_state::DbState;
@@ -56,7 +56,9 @@ impl Installation {
     /// Every way of opening or creating a column family asks this, so they all decide alike. `name` is
     /// `None` for options that may serve any column family.
     pub fn service_for(&self, name: Option<&str>, options: &FamilyOptions) -> Service {
+        let settings = &self.catalog().settings;
         match self.check(name, options) {
+            _ if name.is_some_and(|name| settings.of(name).is_off()) => Service::None,
             Err(_) => Service::None,
             Ok(()) if self.gate().is_some() && options.why_ungated().is_none() => {
                 Service::TablesAndMemtables
@@ -75,7 +77,7 @@ impl Installation {
     }
 
     /// Starts the gate of a database that has just opened, before anybody else can use it.
-    pub fn opened(&self, path: &Path, families: Vec<Box<dyn Host>>) {
+    pub fn opened(&self, path: &Path, families: Vec<Box<dyn Host>>, log: Option<Box<dyn InfoLog>>) {
         let catalog = self.catalog();
         catalog.database.get_or_init(|| path.to_owned());
         let names = BTreeSet::from_iter(families.iter().map(|family| family.info().name));
@@ -91,6 +93,7 @@ impl Installation {
         limit
             .filter(|limit| limit.needs_balancing() && catalog.queued() == 0)
             .inspect(|limit| balance::balance(limit));
+        self.db_state.open(log);
         waker::BACKFILL.wake();
     }
 
@@ -99,6 +102,10 @@ impl Installation {
         let catalog = self.catalog();
         families.retain(|family| {
             let FamilyInfo { name, options, order, .. } = family.info();
+            catalog.note_name(&name, true);
+            if catalog.settings.of(&name).is_off() {
+                return false;
+            }
             let refusal = self.check(Some(&name), &options).err();
             let warning = match &refusal {
                 Some(error) => Some(format!("is not gated, and runs as stock RocksDB: {error}")),
@@ -109,7 +116,6 @@ impl Installation {
                 }
             };
             catalog.warnings.set_for(&name, Topic::Unserved, warning);
-            catalog.note_name(&name, true);
             refusal.is_none()
         });
         self.gate().inspect(|gate| gate.publisher.attach(families));
@@ -121,6 +127,8 @@ impl Installation {
         if self.catalog().is_inherited() {
             return std::mem::forget(self.db_state.clone());
         }
+        self.db_state.catch_up();
+        self.db_state.close();
         metrics_file::close(&self.db_state);
         self.db_state.remove_dead_sidecars();
         self.gate().inspect(|gate| gate.publisher.detach(|_| true));
@@ -211,13 +219,14 @@ impl Installation {
         self.siblings().for_each(|catalog| catalog.place(path, number, family, level));
     }
 
-    /// For dropped column families of which [`family_dropped`](Self::family_dropped) may never hear: in a
-    /// database with no listener, and in a secondary, where the handle may have been destroyed already.
-    pub fn release_dropped_families(&self) {
+    /// A secondary has caught up with its primary, which may have dropped a column family whose handle
+    /// has already been destroyed.
+    pub fn primary_followed(&self) {
         self.gate().inspect(|gate| gate.publisher.detach(|family| family.is_dropped()));
     }
 
-    /// The handle of a dropped column family is being destroyed.
+    /// The handle of a dropped column family is being destroyed. In a database with no listener, this comes
+    /// at the drop.
     pub fn family_dropped(&self, FamilyInfo { name, address, id, .. }: FamilyInfo) {
         self.gate()
             .inspect(|gate| gate.publisher.detach(|family| family.family().address() == address));
@@ -246,4 +255,12 @@ impl Installation {
     pub fn stats(&self) -> Stats {
         self.db_state.stats()
     }
+}
+
+/// One Prometheus page for all of this process's open databases that have a gate.
+pub fn metrics_of_all() -> String {
+    let open = threads::registered().into_iter().filter(|db_state| db_state.is_open());
+    let named = |it: Arc<DbState>| Some((it.catalog.database.get()?.display().to_string(), it.stats()));
+    let all = Vec::from_iter(open.filter_map(named));
+    Stats::to_prometheus(all.iter().map(|(name, stats)| (name.as_str(), stats)))
 }

@@ -93,6 +93,8 @@ void skipstone_destroy_db(const rocksdb_options_t* options, const char* path, ch
   skipstone::Report(skipstone::Destroy(path, skipstone::FromC(options)), errptr);
 }
 
+char* skipstone_metrics() { return strdup(skipstone::Metrics().c_str()); }
+
 rocksdb_t* skipstone_open(const char* setting, const rocksdb_options_t* options, const char* path,
                           char** errptr) {
   const auto open = [&](auto* ours) { return rocksdb_open(ours, path, errptr); };

@@ -25,6 +25,12 @@ Status OpenWith(const std::string& setting, const DBOptions& options, const Fami
   return Opening{setting.c_str()}.Each(options, families, open, handles);
 }
 
+std::string Metrics() {
+  std::string page;
+  skipstone_host_metrics(&page);
+  return page;
+}
+
 Status Install(const std::string& setting, Options* options) {
   return Opening{setting.c_str()}.Install(options);
 }

@@ -6,6 +6,7 @@ mod preloaded;
 use std::ffi::c_void;
 
 use skipstone_core::Error;
+use skipstone_engine::installation::metrics_of_all;
 use skipstone_engine::sync::catch_panic;
 
 use crate::db::destroy::remove_sidecars;
@@ -41,7 +42,7 @@ unsafe extern "C" fn skipstone_host_prepare(
 ) -> Option<Box<PreparedOpen>> {
     let mut prepare = || {
         let settings =
-            if preloaded { preloaded::settings(&setting.text()) } else { setting.text().parse() }?;
+            if preloaded { preloaded::settings(&setting) } else { setting.text().parse() }?;
         // SAFETY: this is the function's own precondition.
         let families = unsafe {
             slice_from(families, count).iter().map(|it| (it.name.text(), &mut *it.options))
@@ -128,4 +129,9 @@ extern "C" fn skipstone_host_destroyed(
 ) {
     catch_panic(None, || remove_sidecars(options, path.path()).err())
         .inspect(|error| failure.set(error.to_string().as_bytes()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_host_metrics(page: &mut CxxString) {
+    catch_panic((), || page.set(metrics_of_all().as_bytes()));
 }

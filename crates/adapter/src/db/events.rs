@@ -7,7 +7,8 @@ use skipstone_engine::gate::Changed;
 use skipstone_engine::installation::Installation;
 use skipstone_engine::sync::catch_panic;
 
-use super::family::ColumnFamilyData;
+use super::family::{ColumnFamilyData, DBImpl};
+use super::info_log::sk_log_of;
 use crate::ffi::Bytes;
 
 #[unsafe(no_mangle)]
@@ -16,8 +17,8 @@ extern "C" fn skipstone_family_dropped(installation: &Installation, family: &Col
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_release_dropped_families(installation: &Installation) {
-    catch_panic((), || installation.release_dropped_families());
+extern "C" fn skipstone_primary_followed(installation: &Installation) {
+    catch_panic((), || installation.primary_followed());
 }
 
 #[unsafe(no_mangle)]
@@ -72,4 +73,11 @@ extern "C" fn skipstone_check_family_names(
     db: *mut c_void,
 ) {
     catch_panic((), || installation.match_names(|name| has_family(db, Bytes::of(name.as_bytes()))));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skipstone_update_log(installation: &Installation, db: &DBImpl) {
+    // SAFETY: a database does not close during one of its events, and the LOG is dropped before this returns.
+    let log = unsafe { sk_log_of(db) };
+    catch_panic((), || log.into_iter().for_each(|log| installation.db_state.update_log_during_event(&log)));
 }

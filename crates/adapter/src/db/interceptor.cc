@@ -21,16 +21,15 @@ constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const ColumnFa
 constexpr Virtual<Status(const ReadOptions&, const WriteOptions&, const Descriptors&, Handles*)>
     kCreateEach(&DBImpl::CreateColumnFamilies);
 
-// RocksDB sends no event for the first two, nor for an ingest that fails, though that makes a new
+// RocksDB sends no event for the first, nor for an ingest that fails, though that makes a new
 // version too. It may return from a flush before it has sent one.
-constexpr Virtual<SetOptionsCall> kSetOptions(&DBImpl::SetOptions);
 constexpr Virtual<Status()> kFollowPrimary(&DBImpl::TryCatchUpWithPrimary);
 constexpr Virtual<Status(const std::vector<IngestExternalFileArg>&)> kIngest(
     &DBImpl::IngestExternalFiles);
 constexpr Virtual<Status(const FlushOptions&, ColumnFamilyHandle*)> kFlushOne(&DBImpl::Flush);
 constexpr Virtual<Status(const FlushOptions&, const Handles&)> kFlushEach(&DBImpl::Flush);
 
-// These are replaced only in a database with no listener, which would not say when a handle is destroyed.
+// Without a listener we never hear that a handle is destroyed, so there a column family is let go at its drop.
 constexpr Virtual<Status(ColumnFamilyHandle*)> kDropOne(&DBImpl::DropColumnFamily);
 constexpr Virtual<Status(const Handles&)> kDropEach(&DBImpl::DropColumnFamilies);
 
@@ -104,14 +103,23 @@ Status FlushOne(DBImpl* db, const FlushOptions& options, ColumnFamilyHandle* fam
 // A secondary learns here that a column family was dropped, perhaps after its handle has gone.
 Status FollowPrimary(DBImpl* db) {
   const Status status = ThenRefreshGate<kFollowPrimary>(db);
-  skipstone_release_dropped_families(InstallationOf(db));
+  skipstone_primary_followed(InstallationOf(db));
   return status;
 }
 
-template <const auto& kCall, typename Dropped>
-Status ThenReleaseDropped(DBImpl* db, Dropped dropped) {
-  const Status status = kCall.Original(db, dropped);
-  skipstone_release_dropped_families(InstallationOf(db));
+void ReleaseIfDropped(DBImpl* db, ColumnFamilyHandle* handle) {
+  if (FamilyOf(handle)->IsDropped()) skipstone_family_dropped(InstallationOf(db), FamilyOf(handle));
+}
+
+Status DropOne(DBImpl* db, ColumnFamilyHandle* handle) {
+  const Status status = kDropOne.Original(db, handle);
+  ReleaseIfDropped(db, handle);
+  return status;
+}
+
+Status DropEach(DBImpl* db, const Handles& handles) {
+  const Status status = kDropEach.Original(db, handles);
+  for (ColumnFamilyHandle* handle : handles) ReleaseIfDropped(db, handle);
   return status;
 }
 
@@ -140,6 +148,7 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   }
   VirtualTable& table = interceptor->table;
   table.CopyFrom(db, interceptor);
+  OverrideControls(table);
   OverrideLookups(table);
   OverrideIterators(table);
   OverrideProperties(table);
@@ -148,14 +157,13 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   kCreateOne.Override(table, CreateOne);
   kCreateAlike.Override(table, CreateAlike);
   kCreateEach.Override(table, CreateEach);
-  kSetOptions.Override(table, ThenRefreshGate<kSetOptions>);
   kFollowPrimary.Override(table, FollowPrimary);
   kIngest.Override(table, ThenRefreshGate<kIngest>);
   kFlushOne.Override(table, FlushOne);
   kFlushEach.Override(table, ThenRefreshGate<kFlushEach>);
   if (!interceptor->has_listener) {
-    kDropOne.Override(table, ThenReleaseDropped<kDropOne>);
-    kDropEach.Override(table, ThenReleaseDropped<kDropEach>);
+    kDropOne.Override(table, DropOne);
+    kDropEach.Override(table, DropEach);
   }
   table.GiveTo(db);
   return true;

@@ -37,6 +37,7 @@ inline const ColumnFamilyData* PrefetchedFamilyOf(const ColumnFamilyHandle* hand
   return family;
 }
 
+void OverrideControls(VirtualTable& table);
 void OverrideLookups(VirtualTable& table);
 void OverrideIterators(VirtualTable& table);
 void OverrideProperties(VirtualTable& table);

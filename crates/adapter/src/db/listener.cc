@@ -28,7 +28,8 @@ class Listener final : public FactoryWatcher {
   bool ShouldBeNotifiedOnFileIO() override { return factory_unseen_; }
 
   void OnFileReadFinish(const FileOperationInfo& info) override {
-    if (factory_unseen_ && info.path.ends_with(".sst") && factory_unseen_.exchange(false)) {
+    if (factory_unseen_ && (info.path.ends_with(".sst") || info.path.ends_with(".ldb")) &&
+        factory_unseen_.exchange(false)) {
       warned_ = true;
       skipstone_factory_bypassed(installation_.get(), true);
     }
@@ -51,10 +52,12 @@ class Listener final : public FactoryWatcher {
   void OnFlushCompleted(DB* db, const FlushJobInfo& info) override {
     skipstone_version_changed(installation_.get(), BytesOf(info.cf_name));
     skipstone_check_family_names(installation_.get(), HasFamily, db->GetRootDB());
+    UpdateLog(db);
   }
 
   // A trivial move changes a table's level without opening it again.
-  void OnCompactionCompleted(DB*, const CompactionJobInfo& info) override {
+  void OnCompactionCompleted(DB* db, const CompactionJobInfo& info) override {
+    UpdateLog(db);
     skipstone_version_changed(installation_.get(), BytesOf(info.cf_name));
     if (!info.status.ok() || info.output_files.size() != info.output_file_infos.size()) return;
     for (size_t i = 0; i < info.output_files.size(); ++i) {
@@ -86,6 +89,11 @@ class Listener final : public FactoryWatcher {
     auto* db = static_cast<DBImpl*>(root);
     const InstrumentedMutexLock lock(db->mutex());
     return db->GetVersionSet()->GetColumnFamilySet()->GetColumnFamily(SliceOf(family).ToString());
+  }
+
+  // With a gate, a thread of Skipstone's does this.
+  void UpdateLog(DB* db) const {
+    if (!gated_) skipstone_update_log(installation_.get(), static_cast<DBImpl*>(db->GetRootDB()));
   }
 
   void Placed(const std::string& path, const std::string& family, int level) const {

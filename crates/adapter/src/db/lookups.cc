@@ -58,7 +58,8 @@ struct Callback {
 
 bool IsPastTheGate() { return read_context.gate.decision != GateDecision::NotChecked; }
 
-// RocksDB's lookups go deeper than the CPU can predict returns, so each frame that is added costs time.
+// This is inlined because RocksDB's lookups overflow the CPU's return-address predictor. Each further frame
+// then costs a mispredicted return.
 template <typename Read>
 [[gnu::flatten, gnu::always_inline]] inline Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* handle, const Slice& key, Read read) {
   const ColumnFamilyData* family = PrefetchedFamilyOf(handle);

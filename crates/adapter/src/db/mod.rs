@@ -3,6 +3,8 @@
 
 pub(crate) mod destroy;
 mod events;
+mod controls;
+mod info_log;
 pub mod family;
 mod memtable;
 mod properties;

@@ -1,7 +1,7 @@
 //! The statistics as a database's properties. Each function returns false for a name that is not ours.
 
 use skipstone_core::stats::Stats;
-use skipstone_engine::installation::Installation;
+use skipstone_engine::installation::{Installation, metrics_of_all};
 use skipstone_engine::sync::catch_panic;
 
 use crate::ffi::{Bytes, CxxString};
@@ -18,6 +18,10 @@ fn number(installation: &Installation, name: &[u8]) -> Option<u64> {
         b"reads-skipped" => stats.total.reads_skipped,
         b"false-positives" => stats.total.false_positives,
         b"memory-bytes" => stats.total.memory_bytes + gate.memory_bytes,
+        b"memory-limit" => stats.memory_limit.unwrap_or(u64::MAX),
+        b"shed-bytes" => stats.total.shed_bytes,
+        b"gate-enabled" => gate.enabled.into(),
+        b"gate-audited" => gate.audited,
         b"unusable-tables" => stats.total.tables_to_mend(),
         b"warnings" => stats.warnings.len() as u64,
         _ => return None,
@@ -45,6 +49,7 @@ extern "C" fn skipstone_property(
         b"skipstone.metrics" => {
             Some(Stats::to_prometheus([(database.text().as_str(), &installation.stats())]))
         }
+        b"skipstone.all-metrics" => Some(metrics_of_all()),
         name => number(installation, name).map(|number| number.to_string()),
     };
     catch_panic(None, text).map(|text| value.set(text.as_bytes())).is_some()

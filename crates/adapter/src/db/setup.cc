@@ -3,6 +3,7 @@
 #include "src/db/listener.h"
 #include "src/db/memtable.h"
 #include "src/table/factory.h"
+#include "src/versions/differences.h"
 
 namespace skipstone {
 extern "C" {
@@ -33,7 +34,9 @@ DbInterceptor* sk_interceptor_new(Options* options, const Installation* owned) n
   return interceptor;
 }
 
-bool sk_has_listeners(const Options* options) noexcept { return !options->listeners.empty(); }
+bool sk_listener_would_cost(const Options* options) noexcept {
+  return kListenersCostForEachFamily && options->listeners.empty();
+}
 
 void sk_interceptor_listen(DbInterceptor* interceptor, Options* options) noexcept {
   AddListener(options, interceptor->installation, /*gated=*/true);

@@ -3,6 +3,7 @@
 
 use std::ffi::c_int;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use skipstone_core::Error;
 use skipstone_core::settings::Settings;
@@ -11,6 +12,7 @@ use skipstone_engine::installation::Installation;
 use skipstone_engine::sync::catch_panic;
 
 use super::family::{ColumnFamilyHandle, Family, sk_database_name};
+use super::info_log::sk_log_of;
 use crate::ffi::{Bytes, Owned, opaque};
 use crate::options::{ColumnFamilyOptions, Options};
 
@@ -23,13 +25,15 @@ const TOO_MANY_FAMILIES_FOR_A_LISTENER: usize = 100;
 
 unsafe extern "C" {
     pub(crate) safe fn sk_max_open_files(options: &Options) -> c_int;
-    /// These two take over a reference from `Arc::into_raw`. This one needs a plain table factory.
+    /// Takes over a reference from `Arc::into_raw`. The options must have a plain table factory.
     fn sk_install(options: &mut Options, installation: *const Installation, bits_per_key: f64);
+    /// Takes over a reference from `Arc::into_raw`.
     fn sk_interceptor_new(
         options: &mut Options,
         installation: *const Installation,
     ) -> Owned<DbInterceptor>;
-    safe fn sk_has_listeners(options: &Options) -> bool;
+    /// Whether our listener would be the first, in a RocksDB that then visits every column family.
+    safe fn sk_listener_would_cost(options: &Options) -> bool;
     safe fn sk_interceptor_listen(interceptor: &mut DbInterceptor, options: &mut Options);
     /// `service` must be one that the options allow.
     fn sk_prepare_family(
@@ -95,7 +99,8 @@ impl Opening {
         strict: bool,
     ) -> Result<Self, Error> {
         let families = Vec::from_iter(families);
-        for (name, options) in families.iter().filter(|(name, _)| strict && name == "default") {
+        let must_be_served = |name: &str| strict && name == "default" && !settings.of(name).is_off();
+        for (name, options) in families.iter().filter(|(name, _)| must_be_served(name)) {
             options.summary().check(settings.promises_bytewise_equality(Some(name)))?;
         }
         let installation = Installation::new(settings, true);
@@ -108,8 +113,10 @@ impl Opening {
             let service = prepare_family(&installation, &interceptor, &name, family);
             served += usize::from(service != Service::None);
         }
-        if served < TOO_MANY_FAMILIES_FOR_A_LISTENER || sk_has_listeners(options) {
+        if served < TOO_MANY_FAMILIES_FOR_A_LISTENER || !sk_listener_would_cost(options) {
             sk_interceptor_listen(&mut interceptor, options);
+        } else {
+            installation.db_state.gets_events.store(false, Ordering::Relaxed);
         }
         Ok(Self { installation, interceptor })
     }
@@ -120,13 +127,17 @@ impl Opening {
     /// `handles` must be those of a database that has just been opened.
     pub(crate) unsafe fn opened(self, handles: &[&ColumnFamilyHandle]) -> Arc<Installation> {
         debug_assert!(!handles.is_empty(), "every database has a default column family");
-        // SAFETY: once attached, the database owns the interceptor, which calls `Installation::close` before the database
-        // closes. That drops the families.
-        let families = unsafe {
-            let attached = sk_interceptor_attach(self.interceptor, handles[0]);
-            handles.iter().filter(|_| attached).map(|handle| Family::retain(handle)).collect()
-        };
-        self.installation.opened(sk_database_name(handles[0].database()).path(), families);
+        let database = handles[0].database();
+        // SAFETY: once attached, the database owns the interceptor, which calls `Installation::close` before
+        // the database closes. That drops the families and the LOG.
+        if unsafe { sk_interceptor_attach(self.interceptor, handles[0]) } {
+            // SAFETY: as above.
+            let (families, log) = unsafe {
+                (handles.iter().map(|handle| Family::retain(handle)).collect(), sk_log_of(database))
+            };
+            let log = log.map(|log| Box::new(log) as _);
+            self.installation.opened(sk_database_name(database).path(), families, log);
+        }
         self.installation
     }
 }

@@ -31,6 +31,7 @@ struct OwnedByRust {
 using CxxString = std::string;
 using SharedExtractor = std::shared_ptr<const SliceTransform>;
 struct CachePlaceholders;
+struct DatabaseLog;
 class DbInterceptor;
 struct HeldVersion;
 struct KeyScan;

@@ -1,4 +1,4 @@
-// Recognising Skipstone's listeners among a database's. They have no names, because a name would go into
+// Recognising Skipstone's listener and table factory in options. They have no names, because a name would go into
 // the OPTIONS file, and so they answer to `IsInstanceOf`.
 #pragma once
 

@@ -27,9 +27,14 @@ Status TableFile::Borrow(const BlockBasedTable::Rep& rep, bool checksummed) {
   return status;
 }
 
-Status TableFile::OpenAt(const std::string& path) {
+Status TableFile::OpenAt(std::string path) {
   const std::shared_ptr<FileSystem>& fs = source.fs;
   Status status = fs->GetFileSize(path, IOOptions(), &size, nullptr);
+  // RocksDB also looks for a table under LevelDB's name for it.
+  if (status.IsPathNotFound() && path.ends_with(".sst")) {
+    path.replace(path.size() - 3, 3, "ldb");
+    if (fs->GetFileSize(path, IOOptions(), &size, nullptr).ok()) status = Status::OK();
+  }
   if (!status.ok()) return status;
   status = RandomAccessFileReader::Create(fs, path, source.options, &owned_reader_, nullptr);
   if (!status.ok()) return status;
@@ -194,6 +199,7 @@ RawProperties sk_table_properties(const TableFile* file) noexcept {
       .data_bytes = it.data_size,
       .entries = it.num_entries,
       .range_deletions = it.num_range_deletions,
+      .deletions = it.num_deletions,
       .recorded_filter_entries = it.num_filter_entries,
       .filter_bytes = std::max(it.filter_size, file->filter_handle.size()),
       .table_id = {},

@@ -27,7 +27,7 @@ class TableFile : public OwnedByRust {
   // properties may be damaged, and are read again.
   Status Borrow(const BlockBasedTable::Rep& rep, bool checksummed);
 
-  Status OpenAt(const std::string& path);
+  Status OpenAt(std::string path);
 
   TableIdentity Identity() const;
 

@@ -56,6 +56,7 @@ class Shim final : public ForwardingReader<Shim> {
     }
     const LookupScope scope(&read_context.lookups, {&lookup, 1});
     Status status = inner_->Get(options, key, context, extractor, skip_filters);
+    // An expected hit that is found leaves nothing to record.
     if (lookup.answer == Answer::ExpectHit && OutcomeOf(lookup, status) == Found::Yes) [[likely]] return status;
     RecordLookup(lookup, status, ExtractUserKey(key), options);
     // The filter may show that the read which failed was not needed.

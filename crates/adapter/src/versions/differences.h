@@ -27,6 +27,9 @@ using OptionChanges = std::unordered_map<std::string, std::string>;
 // to. In older releases a flush or a compaction installs its Version with the options that it started with.
 constexpr bool kVersionHasLatestExtractor = SKIPSTONE_SINCE(10, 1);
 
+// Whether a database that has any listener visits all of its column families after each flush and compaction.
+constexpr bool kListenersCostForEachFamily = SKIPSTONE_SINCE(11, 1);
+
 #if SKIPSTONE_SINCE(10, 1)
 
 inline const ImmutableOptions& OptionsOf(const ColumnFamilyData* family) { return family->ioptions(); }

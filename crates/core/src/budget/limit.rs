@@ -112,6 +112,18 @@ impl MemoryLimit {
         self.0.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, update).is_ok()
     }
 
+    /// Accounts for a filter that was in memory before the limit applied to it, whether or not there is room.
+    #[doc(hidden)]
+    pub fn take_over(&self, bytes: usize) {
+        self.0.used.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// Whether any filter is below its full size.
+    #[doc(hidden)]
+    pub fn has_shrunk_any(&self) -> bool {
+        self.0.shrunk.load(Ordering::Relaxed) > 0
+    }
+
     /// Records that a full-size filter has shrunk (true), or that a shrunk one has regrown or gone
     /// (false).
     #[doc(hidden)]
@@ -126,7 +138,7 @@ impl MemoryLimit {
     #[doc(hidden)]
     pub fn request_balancing(&self) -> bool {
         let crowded = self.used() > self.bytes() - self.bytes() / RESERVE;
-        (crowded || self.0.shrunk.load(Ordering::Relaxed) > 0)
+        (crowded || self.has_shrunk_any())
             && !self.0.needs_balancing.swap(true, Ordering::AcqRel)
     }
 

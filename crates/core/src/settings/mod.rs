@@ -1,6 +1,7 @@
 //! The user's settings. They are validated when they are parsed, so that none can fail during a
 //! flush.
 
+pub mod controls;
 mod text;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,8 @@ pub enum Policy {
     /// A layout and bits a key, or no filter, for each level from 0. The last entry applies to all
     /// deeper levels.
     ByLevel(Vec<Option<(Layout, f64)>>),
+    /// The column family runs as stock RocksDB.
+    Off,
 }
 
 /// A parsed setting, such as `auto:10+ranges:16;utxo=compact:16`. `skipstone::Config` wraps one, and
@@ -86,6 +89,10 @@ impl Settings {
         self.bits_per_key
     }
 
+    pub fn is_off(&self) -> bool {
+        self.policy == Policy::Off
+    }
+
     /// The settings for a column family: its own if it has any, or else the database's.
     pub fn of(&self, family: &str) -> &Self {
         self.families.get(family).unwrap_or(self)
@@ -115,7 +122,7 @@ impl Settings {
     pub fn layout(&self) -> Layout {
         match &self.policy {
             Policy::Uniform(layout) => *layout,
-            Policy::Stock => Layout::Bloom,
+            Policy::Stock | Policy::Off => Layout::Bloom,
             Policy::Auto => Layout::Compact,
             Policy::ByLevel(levels) => deepest(levels).0,
         }
@@ -129,6 +136,7 @@ impl Settings {
             Policy::ByLevel(levels) => {
                 *level.and_then(|level| levels.get(level as usize)).or(levels.last())?
             }
+            Policy::Off => None,
             _ => Some((self.layout(), self.bits_per_key)),
         }
     }

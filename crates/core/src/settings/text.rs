@@ -9,14 +9,34 @@ use crate::filter::layout::Layout;
 use crate::filter::range::BITS_PER_KEY;
 
 const BYTEWISE: &str = "bytewise";
+const LONGEST_QUOTED: usize = 300;
 
 impl FromStr for Settings {
     type Err = Error;
 
     fn from_str(setting: &str) -> Result<Self, Error> {
-        parse(setting.trim())
-            .map_err(|reason| Error::Setting { setting: setting.to_owned(), reason })
+        parse(setting.trim()).map_err(|reason| Error::Setting {
+            setting: shortened(setting),
+            reason: shortened(&reason),
+        })
     }
+}
+
+/// Keeps an error about a huge setting short.
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_QUOTED) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub(super) fn parse_size(text: &str) -> Result<u64, String> {
+    let size = text.trim().parse::<bytesize::ByteSize>();
+    size.map(|size| size.0).map_err(|_| format!("{text:?} is not a size such as 64MiB"))
+}
+
+pub(super) fn parse_count(text: &str) -> Result<u32, String> {
+    text.trim().parse().map_err(|_| format!("{text:?} is not a count"))
 }
 
 fn parse(setting: &str) -> Result<Settings, String> {
@@ -44,17 +64,24 @@ fn parse(setting: &str) -> Result<Settings, String> {
 /// Parses the part of a setting between two semicolons. Only the `first` part may have options that
 /// apply to the whole database.
 fn parse_family(setting: &str, first: bool) -> Result<Settings, String> {
-    let (filter, word) = match setting.rsplit_once('+').map(|(it, word)| (it, word.trim())) {
-        // A number may have a plus sign too.
-        Some(parts) if parts.1.starts_with(char::is_alphabetic) => parts,
-        _ => return parse_filter(setting.trim()),
-    };
-    let settings = parse_family(filter, first)?;
-    let size = |text: &str| {
-        let size = text.trim().parse::<bytesize::ByteSize>();
-        size.map(|size| size.0).map_err(|_| format!("{text:?} is not a size such as 64MiB"))
-    };
+    let (mut filter, mut words) = (setting, Vec::new());
+    // A number may have a plus sign too.
+    while let Some((rest, word)) = filter.rsplit_once('+')
+        && word.trim().starts_with(char::is_alphabetic)
+    {
+        filter = rest;
+        words.push(word.trim());
+    }
+    let add = |settings, word| with_option(settings, word, first);
+    words.into_iter().rev().try_fold(parse_filter(filter.trim())?, add)
+}
+
+/// `word` is what follows a plus sign.
+fn with_option(settings: Settings, word: &str, first: bool) -> Result<Settings, String> {
     match word.split_once(':') {
+        None | Some(("ranges", _)) if settings.is_off() => {
+            Err(format!("off runs as stock RocksDB, so it takes no +{word}"))
+        }
         None if word == BYTEWISE => Ok(Settings { bytewise_equality: true, ..settings }),
         None if word == "stock" && settings.policy == Policy::Stock => {
             Err("+stock goes with one of Skipstone's own filters, as in auto:10+stock".to_owned())
@@ -72,15 +99,12 @@ fn parse_family(setting: &str, first: bool) -> Result<Settings, String> {
         Some((name @ ("audit" | "memory" | "backfill"), _)) if !first => {
             Err(format!("+{name} is for the whole database, and goes before any column family"))
         }
-        Some(("audit", one_in)) => {
-            let one_in = one_in.trim().parse().map_err(|_| format!("{one_in:?} is not a count"))?;
-            Ok(Settings { audit_one_in: one_in, ..settings })
-        }
+        Some(("audit", one_in)) => Ok(Settings { audit_one_in: parse_count(one_in)?, ..settings }),
         Some(("memory", bytes)) => {
-            let bytes = size(bytes)?.try_into().unwrap_or(usize::MAX);
+            let bytes = parse_size(bytes)?.try_into().unwrap_or(usize::MAX);
             Ok(Settings { memory_limit: Some(super::MemoryLimit::new(bytes)), ..settings })
         }
-        Some(("backfill", rate)) => Ok(Settings { backfill_rate: size(rate)?, ..settings }),
+        Some(("backfill", rate)) => Ok(Settings { backfill_rate: parse_size(rate)?, ..settings }),
         _ => Err(format!(
             "there is no +{word}, only +ranges:N, +stock, +{BYTEWISE}, +audit:N, +memory:SIZE and +backfill:SIZE"
         )),
@@ -88,6 +112,9 @@ fn parse_family(setting: &str, first: bool) -> Result<Settings, String> {
 }
 
 fn parse_filter(setting: &str) -> Result<Settings, String> {
+    if setting == "off" {
+        return Ok(Settings { policy: Policy::Off, ..Settings::default() });
+    }
     if setting != "none" && !setting.contains(',') {
         return parse_one(setting);
     }
@@ -135,9 +162,11 @@ fn parse_one(setting: &str) -> Result<Settings, String> {
 }
 
 impl fmt::Display for Settings {
-    /// The filter setting, in the form that [`FromStr`] reads.
+    /// The filter setting, in the form that [`FromStr`] reads. `{:#}` adds the audit, the memory limit and
+    /// backfill.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.policy {
+            Policy::Off => f.write_str("off"),
             Policy::Auto => write!(f, "auto:{}", self.bits_per_key),
             Policy::ByLevel(levels) => {
                 let entry = |level: &Option<(Layout, f64)>| {
@@ -157,6 +186,18 @@ impl fmt::Display for Settings {
         }
         if self.bytewise_equality {
             write!(f, "+{BYTEWISE}")?;
+        }
+        if f.alternate() {
+            let on = |value: u64| (value > 0).then_some(value);
+            let memory = self.memory_limit.as_ref().map(|limit| limit.bytes() as u64);
+            let options = [
+                ("audit", on(self.audit_one_in.into())),
+                ("memory", memory),
+                ("backfill", on(self.backfill_rate)),
+            ];
+            for (name, value) in options {
+                value.iter().try_for_each(|value| write!(f, "+{name}:{value}"))?;
+            }
         }
         self.families.iter().try_for_each(|(name, own)| write!(f, ";{name}={own}"))
     }

@@ -45,6 +45,10 @@ impl fmt::Display for Stats {
                 "range filters: {range_filter_bytes} bytes; {skipped} of {seeks} seeks skipped a table"
             )?;
         }
+        if let Some(limit) = self.memory_limit {
+            let Counts { memory_bytes, shed_bytes, .. } = self.total;
+            writeln!(f, "memory limit: {limit} bytes; filters take {memory_bytes}, and have shed {shed_bytes}")?;
+        }
         if let Some(gate) = &self.gate {
             writeln!(f, "{gate}")?;
             for (kind, reads) in gate.reads.by_name() {

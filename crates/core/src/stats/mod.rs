@@ -25,6 +25,8 @@ pub struct Stats {
     pub gate_by_column_family: BTreeMap<String, GateStats>,
     /// Present if `Config::backfill` is on.
     pub backfill: Option<BackfillStats>,
+    /// The memory limit in bytes, if there is one. Other databases may share it.
+    pub memory_limit: Option<u64>,
     /// Reasons, in plain words, why filters are not doing their job.
     pub warnings: Vec<String>,
 }
@@ -120,6 +122,8 @@ pub struct Counts {
     pub range_filter_bytes: u64,
     /// The size of the filters of both kinds that Skipstone holds in memory.
     pub memory_bytes: u64,
+    /// How much smaller a memory limit has made those filters than they are at full size.
+    pub shed_bytes: u64,
     /// Set where the engine does not tell a filter whether a key was then found.
     #[doc(hidden)]
     pub outcomes_unknown: bool,
@@ -155,6 +159,7 @@ impl Counts {
         self.unfiltered_by_choice += other.unfiltered_by_choice;
         self.filter_bytes += other.filter_bytes;
         self.memory_bytes += other.memory_bytes;
+        self.shed_bytes += other.shed_bytes;
     }
 }
 
@@ -246,7 +251,7 @@ pub struct StoodAside {
     pub switched_off: u64,
     /// The memtables or tables had just changed, and the gate had not yet caught up.
     pub catching_up: u64,
-    /// The column family is not gated. [`Stats::warnings`] says why.
+    /// The column family is not gated. Its setting is `off`, or else [`Stats::warnings`] says why.
     pub ungated_column_family: u64,
     /// A table whose range holds the key, or a memtable, has no filter in memory that can answer.
     pub unfiltered_table: u64,

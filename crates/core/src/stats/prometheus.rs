@@ -1,10 +1,12 @@
 //! The statistics in Prometheus's text form.
 
+use std::collections::HashSet;
+
 use super::{Counts, GateStats, ReadCounts, Stats};
 
 impl Stats {
     /// The statistics of one or more databases in Prometheus's text form, for a `/metrics` page. Each
-    /// comes with the value of its `database` label.
+    /// comes with the value of its `database` label. A name that is repeated gets a number, as in `users (2)`.
     ///
     /// ```
     /// # use skipstone_core::doctest_names as skipstone;
@@ -13,9 +15,11 @@ impl Stats {
     /// assert!(page.contains("skipstone_warnings{database=\"users\"} 0\n"));
     /// ```
     pub fn to_prometheus<'a>(databases: impl IntoIterator<Item = (&'a str, &'a Self)>) -> String {
-        let mut page = Page::default();
+        let (mut page, mut taken) = (Page::default(), HashSet::new());
         for (name, stats) in databases {
-            page.add_database(&label("database", name), stats);
+            let numbered = (2..).map(|nth| format!("{name} ({nth})"));
+            let name = [name.to_owned()].into_iter().chain(numbered).find(|it| taken.insert(it.clone()));
+            page.add_database(&label("database", &name.expect("the names are endless")), stats);
         }
         page.metrics.into_iter().map(|(_, lines)| lines).collect()
     }
@@ -72,15 +76,19 @@ impl Page {
                 (
                     "warnings",
                     stats.warnings.len() as u64,
-                    "Reasons why filters are not doing their job.",
+                    "Present reasons why Skipstone's filters are not doing their job. RocksDB's LOG has their text.",
                 ),
                 (
                     "sidecar_problems",
                     flawed as u64,
-                    "Tables whose sidecar is ignored or cannot be built.",
+                    "Tables whose filter file in the skipstone folder is ignored or cannot be built.",
                 ),
             ],
         );
+        if let Some(limit) = stats.memory_limit {
+            let help = "The limit on the memory of Skipstone's filters, which several databases may share.";
+            self.add(database, &[("memory_limit_bytes", limit, help)]);
+        }
         for (name, gate) in &stats.gate_by_column_family {
             self.add_gate(&format!("{database},{}", label("column_family", name)), gate);
         }
@@ -88,9 +96,9 @@ impl Page {
             self.add(
                 database,
                 &[
-                    ("gate_enabled", gate.enabled.into(), "Whether the gate is switched on."),
-                    ("gate_mismatches_total", gate.mismatches, "Audited keys that RocksDB had."),
-                    ("gate_memory_bytes", gate.memory_bytes, "Memory beyond the tables' filters."),
+                    ("gate_enabled", gate.enabled.into(), "1 if Skipstone checks lookups before RocksDB, and 0 if that is switched off."),
+                    ("gate_mismatches_total", gate.mismatches, "Keys that Skipstone called absent, and that an audit then found in RocksDB."),
+                    ("gate_memory_bytes", gate.memory_bytes, "Skipstone's memory apart from table filters: memtable filters, key ranges and counters."),
                 ],
             );
         }
@@ -98,14 +106,14 @@ impl Page {
             self.add(
                 database,
                 &[
-                    ("backfill_waiting_tables", backfill.waiting, "Tables that need a sidecar."),
-                    ("backfill_built_total", backfill.built, "Sidecars built."),
+                    ("backfill_waiting_tables", backfill.waiting, "Tables for which the background backfill has yet to build a filter."),
+                    ("backfill_built_total", backfill.built, "Filters that the background backfill has built for existing tables."),
                     (
                         "backfill_failed_total",
                         backfill.failed,
-                        "Attempts at a sidecar that failed.",
+                        "Attempts by the background backfill to build a table's filter that failed.",
                     ),
-                    ("backfill_read_bytes_total", backfill.bytes_read, "Bytes of tables read."),
+                    ("backfill_read_bytes_total", backfill.bytes_read, "Bytes of tables that the background backfill has read."),
                 ],
             );
         }
@@ -122,7 +130,7 @@ impl Page {
             ("older_iterator", gate.stood_aside.older_iterator),
         ] {
             let labels = format!("{family},{}", label("outcome", outcome));
-            self.add(&labels, &[("gate_keys_total", keys, "Keys that the gate was asked about.")]);
+            self.add(&labels, &[("gate_keys_total", keys, "Lookups and seeks checked by Skipstone before RocksDB, by outcome.")]);
         }
         for (kind, reads) in gate.reads.by_name() {
             let ReadCounts { rejected, passed, stood_aside } = reads;
@@ -131,10 +139,10 @@ impl Page {
             {
                 let labels =
                     format!("{family},{},{}", label("kind", kind), label("outcome", outcome));
-                self.add(&labels, &[("gate_reads_total", keys, "The same, by the kind of read.")]);
+                self.add(&labels, &[("gate_reads_total", keys, "Lookups and seeks checked by Skipstone before RocksDB, by kind of read and outcome.")]);
             }
         }
-        let scans = "Scans that are tailing or keep to no prefix or range.";
+        let scans = "Scans that Skipstone could not check, because they are tailing or keep to no prefix or range.";
         self.add(
             family,
             &[
@@ -144,7 +152,7 @@ impl Page {
                     gate.unchecked_misses,
                     "Absent keys that Skipstone sent to RocksDB unchecked, because the lookups before them had all hit.",
                 ),
-                ("gate_audits_total", gate.audited, "Rejected keys checked against RocksDB."),
+                ("gate_audits_total", gate.audited, "Keys that Skipstone called absent, and then looked up in RocksDB as an audit."),
             ],
         );
     }
@@ -153,29 +161,29 @@ impl Page {
         self.add(
             labels,
             &[
-                ("probes_total", counts.probes, "Times that a table's filter answered for a key."),
-                ("reads_skipped_total", counts.reads_skipped, "Probes that said no."),
-                ("unfiltered_reads_total", counts.unfiltered_reads, "Reads with no filter to ask."),
+                ("probes_total", counts.probes, "Times that a table's filter was asked about a key."),
+                ("reads_skipped_total", counts.reads_skipped, "Table reads that were saved because the table's filter ruled the key out."),
+                ("unfiltered_reads_total", counts.unfiltered_reads, "Table reads for a lookup that were made because the table had no filter to ask."),
                 (
                     "prefix_seeks_total",
                     counts.prefix_seeks,
-                    "Times that a filter answered for a seek.",
+                    "Times that a table's filter was asked about the prefix of a seek.",
                 ),
                 (
                     "prefix_seeks_skipped_total",
                     counts.prefix_seeks_skipped,
-                    "Seeks that skipped a table.",
+                    "Times that a prefix seek skipped a table because its filter ruled the prefix out.",
                 ),
-                ("range_seeks_total", counts.range_seeks, "Times that a range filter answered."),
+                ("range_seeks_total", counts.range_seeks, "Times that a table's range filter was asked about a bounded seek."),
                 (
                     "range_seeks_skipped_total",
                     counts.range_seeks_skipped,
-                    "Those that skipped a table.",
+                    "Times that a bounded seek skipped a table because its range filter ruled the range out.",
                 ),
             ],
         );
         if !counts.outcomes_unknown {
-            let help = "Probes that said maybe for a key that the table did not yield.";
+            let help = "Table reads that were wasted because the filter passed a key that the table did not yield.";
             self.add(labels, &[("false_positives_total", counts.false_positives, help)]);
         }
     }
@@ -184,20 +192,21 @@ impl Page {
         self.add(
             labels,
             &[
-                ("tables", counts.tables, "Open tables."),
+                ("tables", counts.tables, "Live tables that Skipstone knows of."),
                 (
                     "unusable_tables",
                     counts.tables_to_mend(),
-                    "Those that lack a filter by a fault.",
+                    "Tables with a filter that is missing, damaged or unreadable, though the setting calls for one.",
                 ),
-                ("unfiltered_by_choice", counts.unfiltered_by_choice, "Those that do on purpose."),
-                ("filter_bytes", counts.filter_bytes, "The size of their filters on disk."),
-                ("range_filter_bytes", counts.range_filter_bytes, "That of their range filters."),
+                ("unfiltered_by_choice", counts.unfiltered_by_choice, "Tables that have no filter on purpose: by the setting, optimize_filters_for_hits or a memory limit."),
+                ("filter_bytes", counts.filter_bytes, "The size of the tables' filters of keys on disk."),
+                ("range_filter_bytes", counts.range_filter_bytes, "The size of the tables' range filters on disk."),
                 (
                     "filter_memory_bytes",
                     counts.memory_bytes,
-                    "The size of their filters in memory.",
+                    "The memory that Skipstone's table filters take.",
                 ),
+                ("filter_shed_bytes", counts.shed_bytes, "Filter memory that Skipstone has given up to stay within its memory limit."),
             ],
         );
     }

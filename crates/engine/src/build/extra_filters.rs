@@ -12,6 +12,7 @@ use skipstone_core::format::ranges::RangeFilterBuilder;
 use super::sizing::{NewTable, Sizing};
 use crate::catalog::Catalog;
 use crate::catalog::warnings::Topic;
+use crate::gate::Changed;
 use crate::host::files::FileSystem;
 use crate::host::{BuildPlan, PrefixExtractor, TableProperties};
 use crate::installation::Installation;
@@ -49,13 +50,17 @@ pub fn plan(
     let catalog = installation.take_into_use();
     let settings = catalog.settings.of(&table.family);
     let in_database = table.level.is_some();
+    if in_database && !table.flush {
+        // `auto` sizes the filter by the tree, which the last compaction may just have changed.
+        installation.db_state.catch_up_if_uninformed(Changed::Named(&table.family));
+    }
     if in_database && settings.range_bits.is_some() {
         catalog.note_order(&table.family, setup.in_byte_order);
     }
     if !catalog.gated && !catalog.settings.families.is_empty() {
         catalog.note_replaced(Some(&table.family), setup.replaced_bits_per_key);
     }
-    let our_policy = !settings.keeps_stock && !setup.size_limited;
+    let our_policy = !settings.keeps_stock && !settings.is_off() && !setup.size_limited;
     let sizing = (!our_policy).then(|| Sizing::of(catalog, table)).flatten();
     let range_bits = settings.range_bits.filter(|_| setup.in_byte_order);
     let entries_per_key = if setup.extractor.is_some() { 2.0 } else { 1.0 };

@@ -1,6 +1,7 @@
 //! What keeps a table in the catalog: a reader that RocksDB has open, or the gate's list of live tables.
 //! When the last hold on a table goes, so does its filter.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -85,10 +86,12 @@ impl ListedTables {
         }
     }
 
-    pub fn remove(&mut self, number: u64) {
-        if let Ok(place) = self.find(number) {
-            self.catalog.release(&self.tables.remove(place));
-        }
+    pub fn remove(&mut self, numbers: &[u64]) {
+        let places = BTreeSet::from_iter(numbers.iter().filter_map(|&it| self.find(it).ok()));
+        let Some(&first) = places.first() else { return };
+        let mut next_place = first..;
+        let is_gone = |_: &mut _| next_place.next().is_some_and(|place| places.contains(&place));
+        self.tables.extract_if(first.., is_gone).for_each(|table| _ = self.catalog.release(&table));
     }
 }
 

@@ -26,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use self::access::FileAccess;
 use self::false_positives::FalsePositives;
 use self::state::CatalogState;
 pub use self::state::{FamilyId, Label};
@@ -95,6 +96,20 @@ impl Catalog {
 
     pub fn limit(&self) -> Option<&MemoryLimit> {
         self.limit.get()
+    }
+
+    /// The memory limit. If there is none yet, `new` makes it, and the filters come under it.
+    pub fn limit_or(&self, new: impl FnOnce() -> MemoryLimit) -> &MemoryLimit {
+        let had_one = self.limit().is_some();
+        let limit = self.limit.get_or_init(new);
+        if !had_one {
+            let tables = Vec::from_iter(lock(&self.state).slots.values().map(|slot| slot.table.clone()));
+            for table in tables {
+                table.come_under(limit);
+                self.record_change(&table);
+            }
+        }
+        limit
     }
 
     /// Whether this process is a forked child of the one that made the catalog.
@@ -239,19 +254,28 @@ impl Catalog {
     }
 
     /// Keeps a column family's files readable while none of its tables is open, until it is released.
-    pub fn hold_family(&self, id: FamilyId, name: &str, source: &Arc<dyn TableSource>) {
+    pub fn hold_family(&self, id: FamilyId, name: &str, source: &Arc<dyn TableSource>) -> Arc<FileAccess> {
         let mut state = lock(&self.state);
         let family = state.family(id);
         family.source = Some(source.clone());
         family.holds += 1;
+        family.is_gated = true;
+        let access = family.access.clone();
+        state.has_gate = true;
         // A search for dead sidecars that ran during the open had no source to read with.
         state.generation += 1;
         // An imported table has the name of the column family that wrote it.
         state.rename_family(id, name);
+        access
     }
 
-    pub fn release_family(&self, id: FamilyId) {
-        let access = lock(&self.state).release_family(id);
+    /// `held` is what [`hold_family`](Self::hold_family) returned. A column family that has been forgotten
+    /// since needs no release.
+    pub fn release_family(&self, id: FamilyId, held: &Arc<FileAccess>) {
+        let mut state = lock(&self.state);
+        let is_same = state.families.get(&id).is_some_and(|it| Arc::ptr_eq(&it.access, held));
+        let access = is_same.then(|| state.release_family(id)).flatten();
+        drop(state);
         access.inspect(|access| access.revoke());
     }
 

@@ -13,7 +13,7 @@ impl Catalog {
         let settings = family.map_or(&self.settings, |name| self.settings.of(name));
         let bits = settings.sizing_at(None).map_or(0.0, |(_, bits)| bits);
         // The user's size was measured, and is only nearly what they asked for.
-        let smaller = (own_bits > bits + 0.5).then(|| {
+        let smaller = (own_bits > bits + 0.5 && !settings.is_off()).then(|| {
             format!(
                 "had filters of {own_bits:.0} bits a key, and new tables get {bits}. Ask for more in \
                  the Config, which can have a setting for each column family"
@@ -45,7 +45,7 @@ impl Catalog {
     pub fn note_writer(&self, family: &str, ours: bool) {
         let warning = "writes tables without Skipstone: its options were not given to install, \
                        or its table factory was replaced afterwards";
-        let unexplained = !ours && !self.warnings.has(family, Topic::Unserved);
+        let unexplained = !ours && !self.settings.of(family).is_off() && !self.warnings.has(family, Topic::Unserved);
         self.warnings.set_for(family, Topic::PolicyBypassed, unexplained.then_some(warning));
     }
 

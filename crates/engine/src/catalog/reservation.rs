@@ -46,6 +46,14 @@ impl MemoryReservation {
         Self { limit: limit.cloned(), charge, bytes: 0, shrunk: false }
     }
 
+    /// Counts the reservation against a limit that has just been set, unless it has one.
+    pub fn come_under(&mut self, limit: &MemoryLimit) {
+        if self.limit.is_none() {
+            limit.take_over(self.bytes);
+            self.limit = Some(limit.clone());
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use skipstone_core::budget::fit::Size;
+use skipstone_core::budget::limit::MemoryLimit;
 use skipstone_core::stats::Unusable;
 
 use super::filter_state::FilterState;
@@ -26,6 +27,20 @@ impl Table {
         let allowance = state.reservation.as_ref().and_then(MemoryReservation::allowance);
         let (sizes, step) = state.filter.sizes();
         Claim { sizes: sizes.to_vec(), step, allowance }
+    }
+
+    /// Puts a filter that is already in memory under a limit that has just been set.
+    pub(super) fn come_under(&self, limit: &MemoryLimit) {
+        let state = &mut *lock(&self.state);
+        let Some(reservation) = state.record.as_mut().and_then(|it| it.reservation.as_mut()) else {
+            return;
+        };
+        reservation.come_under(limit);
+        if let (FilterState::Resident(loaded), Some(filter)) = (&mut state.filter, &*self.filter.load())
+            && loaded.step == 0
+        {
+            loaded.sizes = filter.sizes();
+        }
     }
 
     /// Shrinks the filter in memory, or regrows it from disk, to one of its [`Claim::sizes`].

@@ -74,6 +74,8 @@ pub(super) struct FamilyTables {
     /// One for each of this column family's live tables, and one for its gate. File access is
     /// revoked when this reaches zero.
     pub(super) holds: usize,
+    /// Whether a gate has held it.
+    pub(super) is_gated: bool,
     /// For each level, the number of tables and their total keys and filter bits.
     levels: BTreeMap<u32, (usize, Held)>,
 }
@@ -121,6 +123,8 @@ pub(super) struct CatalogState {
     pub(super) traffic: BTreeMap<TableKey, Traffic>,
     /// Replaces the usual time between two counts of those misses.
     pub(super) traffic_period: Option<Duration>,
+    /// Whether a gate has held any column family.
+    pub(super) has_gate: bool,
     /// Incremented whenever a table is added, is removed or changes level, and when a column family opens.
     pub(super) generation: u64,
 }
@@ -129,7 +133,9 @@ impl CatalogState {
     /// The tables with this number and path.
     pub(super) fn keys_of(&self, number: u64, path: &Path) -> Vec<TableKey> {
         let [first, last] = [0, u64::MAX].map(|serial| TableKey { number, serial });
-        let named = self.slots.range(first..=last).filter(|(_, slot)| slot.table.path() == path);
+        // RocksDB lists a table as `.sst` even if it opens it as `.ldb`.
+        let is_named = |slot: &Slot| slot.table.path().with_extension("") == path.with_extension("");
+        let named = self.slots.range(first..=last).filter(|(_, slot)| is_named(slot));
         named.map(|(&key, _)| key).collect()
     }
 
@@ -157,7 +163,9 @@ impl CatalogState {
             Residency::OnDemand { .. } => self.on_demand_tables -= 1,
         }
         self.generation += 1;
-        if let (Some(label), lookups) = (label, table.lookups())
+        // A read through a dropped column family's handle may have opened the table after the gate let go.
+        let is_dropped = self.has_gate && !self.families.get(&family?)?.is_gated;
+        if let (Some(label), lookups) = (label.filter(|_| !is_dropped), table.lookups())
             && lookups != Counts::default()
         {
             self.past_lookups.entry(label).or_default().add(&lookups);

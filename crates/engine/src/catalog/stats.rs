@@ -1,15 +1,15 @@
 //! The statistics of a catalog's tables, summed by level and by column family.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use skipstone_core::stats::{ColumnFamilyStats, LevelStats, Stats};
 
-use super::missing_filters::Lack;
 use super::{Catalog, Label};
 use crate::sync::lock;
 
 impl Catalog {
+    /// It leaves out the warnings.
     pub fn stats(&self) -> Stats {
         let state = lock(&self.state);
         let mut levels: BTreeMap<Label, LevelStats> = BTreeMap::new();
@@ -20,24 +20,16 @@ impl Catalog {
             state.slots.values().filter_map(|slot| Some((state.label(slot)?, slot.table.clone())));
         let open: Vec<_> = open.collect();
         drop(state);
-        let mut lacks = BTreeSet::new();
         for (label, table) in open {
             let wants_filter = self.settings.of(&label.family).sizing_at(label.level).is_some();
             let stats = table.stats(label.level, wants_filter);
-            lacks.extend(
-                Lack::of(&table, &stats, &label, &self.settings)
-                    .map(|lack| (label.family.clone(), lack)),
-            );
             let level = levels.entry(label).or_default();
             level.counts.add(&stats.counts);
             level.tables.push(stats);
         }
 
         let mut stats = Stats::default();
-        stats.warnings = self.warnings.list();
-        stats
-            .warnings
-            .extend(lacks.iter().filter_map(|(family, lack)| self.warn_of(family, *lack)));
+        stats.memory_limit = self.limit().map(|it| it.bytes()).filter(|&it| it < usize::MAX).map(|it| it as u64);
         let mut families: BTreeMap<Arc<str>, ColumnFamilyStats> = BTreeMap::new();
         for (label, mut level) in levels {
             let family = families.entry(label.family.clone()).or_default();

@@ -315,24 +315,40 @@ impl Table {
         counts
     }
 
-    /// `wants_filter` is what the setting says of the table's level.
-    pub(super) fn stats(&self, level: Option<u32>, wants_filter: bool) -> TableStats {
-        let filter = self.filter.load_full();
+    /// Why a filter in the table cannot be used, and whether that is on purpose. `wants_filter` is what the
+    /// setting says of the table's level.
+    pub(super) fn problem(&self, level: Option<u32>, wants_filter: bool) -> Option<(Unusable, bool)> {
         let state = lock(&self.state);
         let for_hits = state.contents.is_some_and(|it| it.filters_for_hits) && level > Some(0);
-        let problem = state.stored.extra_block_problem.as_ref().or(state.filter.problem());
+        let problem = state.stored.extra_block_problem.as_ref().or(state.filter.problem())?;
         let by_choice = match problem {
-            Some(Unusable::Missing) => !wants_filter || for_hits,
-            Some(Unusable::NoRoom) => self.limit().is_some(),
+            Unusable::Missing => !wants_filter || for_hits,
+            Unusable::NoRoom => self.limit().is_some(),
             _ => false,
         };
+        Some((problem.clone(), by_choice))
+    }
+
+    /// Whether the table is known to have keys and no filter of them.
+    pub fn lacks_filter(&self) -> bool {
+        lock(&self.state).filter.is_unusable(&Unusable::Missing)
+    }
+
+    pub(super) fn stats(&self, level: Option<u32>, wants_filter: bool) -> TableStats {
+        let (problem, by_choice) = self.problem(level, wants_filter).unzip();
+        let filter = self.filter.load_full();
+        let state = lock(&self.state);
+        let has_bad_sidecar = state.stored.ignored.as_ref().is_some_and(|(_, it)| it.is_damage());
+        let (sizes, step) = state.filter.sizes();
+        let bytes_at = |step: usize| sizes.get(step).map_or(0, |size| size.bytes as u64);
         let mut stats = TableStats::default();
         stats.file = self.path();
-        stats.unusable = problem.cloned();
+        stats.unusable = problem;
         stats.counts = self.lookups();
         stats.counts.tables = 1;
-        stats.counts.unusable_tables = stats.unusable.is_some().into();
-        stats.counts.unfiltered_by_choice = by_choice.into();
+        stats.counts.unusable_tables = (stats.unusable.is_some() || has_bad_sidecar).into();
+        stats.counts.unfiltered_by_choice = (by_choice == Some(true) && !has_bad_sidecar).into();
+        stats.counts.shed_bytes = bytes_at(0) - bytes_at(step);
         stats.counts.filter_bytes = state.stored.filter_bytes;
         stats.counts.range_filter_bytes = state.stored.range_bytes;
         stats.counts.memory_bytes =

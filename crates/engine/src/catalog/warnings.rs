@@ -19,6 +19,7 @@ pub enum Topic {
     Unserved,
     PolicyBypassed,
     UnmatchedName,
+    SettingFile,
 }
 
 /// At most one on each topic for the database, and for each column family.

@@ -8,6 +8,7 @@ use super::counters::{GateCounters, GateMetrics};
 use super::index::{Span, TableIndex};
 use super::probe::{FamilySnapshot, Tables};
 use super::snapshot::FilterSnapshot;
+use crate::catalog::access::FileAccess;
 use crate::catalog::holds::ListedTables;
 use crate::catalog::{Catalog, FamilyId, Site};
 use crate::host::{FamilyInfo, Host, Order, TableSource, Version};
@@ -37,6 +38,8 @@ pub(super) struct TrackedFamily {
 /// A column family's live tables.
 pub(super) struct LiveTables {
     pub(super) id: FamilyId,
+    /// Tells the catalog's record of this column family from a later one with the same id.
+    access: Arc<FileAccess>,
     catalog: Arc<Catalog>,
     order: Order,
     source: Arc<dyn TableSource>,
@@ -52,9 +55,10 @@ impl TrackedFamily {
     pub(super) fn new(host: Box<dyn Host>, catalog: &Arc<Catalog>, metrics: &GateMetrics) -> Self {
         let FamilyInfo { name, id, options, order, has_statistics, .. } = host.info();
         let source = host.current_version().table_source();
-        catalog.hold_family(id, &name, &source);
+        let access = catalog.hold_family(id, &name, &source);
         let live_tables = LiveTables {
             id,
+            access,
             catalog: catalog.clone(),
             order,
             source,
@@ -149,12 +153,12 @@ impl LiveTables {
         if let Some(levels) = levels {
             (self.levels, self.seen) = (levels, Some(version.tables_number()));
         }
-        gone.iter().for_each(|&number| self.holds.remove(number));
+        self.holds.remove(&gone);
     }
 }
 
 impl Drop for LiveTables {
     fn drop(&mut self) {
-        self.catalog.release_family(self.id);
+        self.catalog.release_family(self.id, &self.access);
     }
 }

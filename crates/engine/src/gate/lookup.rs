@@ -108,7 +108,7 @@ impl Gate {
             return Err(read);
         }
         let mut answers = [KeyAnswers::new(key)];
-        let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in) {
+        let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in()) {
             Outcome::Rejected => Ok(None),
             Outcome::Audited => {
                 let result = read(GateDecision::Audit, &GateAnswers::default());
@@ -244,7 +244,7 @@ impl Gate {
         for key in keys {
             answers.push(KeyAnswers::new(key.as_ref()));
         }
-        let outcomes = self.check_each(views, &family_of, &mut answers, kind, self.audit_one_in);
+        let outcomes = self.check_each(views, &family_of, &mut answers, kind, self.audit_one_in());
         let places_where = |wanted: fn(Outcome) -> bool| {
             outcomes
                 .iter()

@@ -20,7 +20,7 @@ pub struct Gate {
     pub publisher: Publisher,
     enabled: AtomicBool,
     /// One rejected lookup in this many is checked against RocksDB. Zero means none.
-    pub(super) audit_one_in: u64,
+    audit_one_in: AtomicU64,
     pub(super) kernel: Kernel,
     /// How many audits have found a key that the gate had ruled out.
     mismatches: AtomicU64,
@@ -30,7 +30,7 @@ impl Gate {
     pub fn new(catalog: Arc<Catalog>) -> Self {
         Self {
             enabled: AtomicBool::new(true),
-            audit_one_in: catalog.settings.audit_one_in.into(),
+            audit_one_in: AtomicU64::new(catalog.settings.audit_one_in.into()),
             kernel: Kernel::fastest(),
             mismatches: AtomicU64::new(0),
             publisher: Publisher::new(catalog),
@@ -47,6 +47,15 @@ impl Gate {
     #[inline]
     pub fn is_enabled(&self) -> bool {
         self.enabled.load(Ordering::Relaxed)
+    }
+
+    pub fn set_audit(&self, one_in: u32) {
+        self.audit_one_in.store(one_in.into(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn audit_one_in(&self) -> u64 {
+        self.audit_one_in.load(Ordering::Relaxed)
     }
 
     /// What the table shim is told about a read that the gate sends on to RocksDB.

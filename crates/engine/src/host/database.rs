@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skipstone_core::Error;
 
 use super::keys::{Order, PrefixExtractor};
-use super::shared_types::{Answered, TableIdentity};
+use super::shared_types::{LogLevel, Answered, TableIdentity};
 use super::table_file::TableSource;
 use crate::memtable::MemtableFilter;
 
@@ -108,4 +108,12 @@ pub struct VersionTable<'a> {
     pub identity: TableIdentity,
     /// Its smallest and its largest user key.
     pub ends: [&'a [u8]; 2],
+}
+
+/// A database's LOG.
+pub trait InfoLog: Send {
+    fn write(&self, level: LogLevel, line: &str);
+
+    /// How often the database writes its own statistics there. `None` if it never does.
+    fn stats_period(&self) -> Option<std::time::Duration>;
 }

@@ -183,6 +183,8 @@ pub struct TableSummary {
     pub data_bytes: u64,
     pub entries: u64,
     pub range_deletions: u64,
+    /// Its tombstones, of keys and of ranges.
+    pub deletions: u64,
     /// Zero if the release that wrote the table did not record it.
     pub recorded_filter_entries: u64,
     pub filter_bytes: u64,
@@ -214,4 +216,14 @@ pub enum Service {
     Tables,
     /// Its memtables get filters too, so the gate can answer for it.
     TablesAndMemtables,
+}
+
+/// The kinds of line in a database's LOG.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum LogLevel {
+    /// It is written at any `info_log_level`, and again whenever the LOG rolls over.
+    Header,
+    Info,
+    Warning,
 }

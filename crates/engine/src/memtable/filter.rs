@@ -96,7 +96,7 @@ impl MemtableFilter {
     ///
     /// Inserting a sorted key takes less time than fetching its word from memory. So a writer that
     /// is alone leaves the hash in `postponed`, and the next call sets its bits. That stops at the
-    /// first probe, since it rewrites a cache line that every reader needs.
+    /// first probe, since postponing rewrites a cache line that every reader needs.
     #[inline]
     pub fn add(&self, hash: u64, alone: bool) -> bool {
         if self.stages_in_use.load(Acquire) == 0 {
@@ -159,7 +159,7 @@ impl MemtableFilter {
         if self.probed.load(Relaxed) == 0 {
             self.probed.store(1, Relaxed);
         }
-        // This must be read before the stages are.
+        // This is read first, since a later hash here is what makes the earlier one's bits visible.
         let (postponed, mut held) = (self.postponed.load(Acquire), 0);
         for (place, &hash) in hashes.iter().enumerate() {
             held |= u64::from(hash == postponed) << place;

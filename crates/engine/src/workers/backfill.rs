@@ -12,6 +12,7 @@ use crate::backfill::build::{Failure, NO_IDENTITY, SidecarBuild};
 use crate::catalog::table::Table;
 use crate::catalog::{Catalog, Placed};
 use crate::host::TableFile;
+use crate::gate::Changed;
 use crate::sync::lock;
 
 /// How long one installation may keep the others waiting.
@@ -182,6 +183,8 @@ impl Backfiller {
         table: &Table,
         outcome: Option<Result<(), Failure>>,
     ) {
+        // The table may have been deleted.
+        db_state.catch_up_if_uninformed(Changed::Any);
         match outcome {
             Some(Ok(())) => {
                 db_state.catalog.load(table);

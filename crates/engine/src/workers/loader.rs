@@ -39,6 +39,8 @@ impl Loader {
                 self.period_began = Some(start);
                 catalog.review_traffic();
             }
+            db_state.poll_setting_file();
+            db_state.update_log(false);
             metrics_file::refresh(false);
         }
         while catalog.load_next(BTreeSet::first) {

@@ -1,8 +1,10 @@
-//! Estimates how many lookups of absent keys will probe each table's filter, for a memory limit to go by.
+//! Estimates how many lookups of absent keys will probe each table's filter, for a memory limit to go by,
+//! and what that limit costs them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::catalog::resizing::Claim;
 use crate::catalog::table::Table;
 use crate::catalog::{Catalog, Placed};
 
@@ -35,4 +37,26 @@ pub(super) fn shares(catalog: &Catalog) -> Vec<(Arc<Table>, f64)> {
         (placed.table.clone(), share * ASSUMED_MISSES + placed.misses.unwrap_or_else(like_the_rest))
     };
     tables.iter().map(expected).collect()
+}
+
+/// A warning, if the memory limit makes absent keys waste at least twice the reads that they would with
+/// every filter at its full size.
+pub(super) fn warn_of_limit(catalog: &Catalog) -> Option<String> {
+    let limit = catalog.limit().filter(|limit| limit.has_shrunk_any())?;
+    let (mut unlimited, mut limited) = (0.0, 0.0);
+    for (table, share) in shares(catalog) {
+        let Claim { sizes, step, .. } = table.claim();
+        if !sizes.is_empty() || table.lacks_filter() {
+            let rate_at = |step: usize| sizes.get(step).map_or(1.0, |size| size.rate);
+            unlimited += share * rate_at(0);
+            limited += share * rate_at(step);
+        }
+    }
+    (limited >= 2.0 * unlimited && limited > 0.0).then(|| {
+        format!(
+            "the memory limit of {} bytes has at least doubled the reads that absent keys waste. Raise it with \
+             skipstone.memory; the statistics give the bytes that the filters have shed",
+            limit.bytes()
+        )
+    })
 }

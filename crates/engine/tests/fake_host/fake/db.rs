@@ -72,7 +72,7 @@ impl Db {
         db.installation.note_open_files(options.max_open_files);
         let filled = fill(&db);
         db.installation.opening_for_writing(options.max_open_files);
-        db.installation.opened(&db.disk.folder, vec![host_of(&db)]);
+        db.installation.opened(&db.disk.folder, vec![host_of(&db)], None);
         (db, filled)
     }
 
