@@ -37,7 +37,7 @@ struct ManualDoctests;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use cli::run as run_command_line;
+pub use cli::{ExitingAllocator, run as run_command_line};
 pub use config::Config;
 pub use error::Error;
 pub use ranges::RangeFilterBuilder;

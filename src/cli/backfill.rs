@@ -1,6 +1,7 @@
 //! `skipstone backfill`.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -37,7 +38,8 @@ pub(super) struct Backfill {
 
 impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let backfill = BackfillJob { settings: &self.filter, dry_run: self.dry_run };
+        let backfill =
+            BackfillJob { settings: &self.filter, dry_run: self.dry_run, replace_stock: false };
         let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run(scan))?;
         report.warnings.iter().for_each(|warning| complain("warning", warning));
         if !report.built.is_empty() && LastRun::of(&self.db).was_stock() {
@@ -64,6 +66,7 @@ impl Backfill {
                 "wasted_reads_before": report.wasted_reads_before,
                 "wasted_reads_after": report.wasted_reads_after,
                 "sidecars": list(&report.built),
+                "unneeded": list(&report.skipped),
                 "failures": list(&report.failed),
             }));
         }
@@ -81,6 +84,17 @@ impl Backfill {
                 size(report.bytes_written),
             ]],
         )?;
+        let mut by_reason: BTreeMap<&str, (u64, &Path)> = BTreeMap::new();
+        for BackfillTable { file, reason, .. } in &report.skipped {
+            by_reason.entry(reason).or_insert((0, file)).0 += 1;
+        }
+        for (reason, (tables, first)) in by_reason {
+            out.line(format_args!(
+                "Skipped {}, such as {}: {reason}.",
+                count(tables),
+                shown(first)
+            ))?;
+        }
         if report.removed > 0 {
             out.line(format_args!(
                 "\nSidecars of dead tables removed: {}.",

@@ -6,7 +6,7 @@ use rocksdb::Options;
 use rocksdb::statistics::Ticker;
 
 use super::output::complain;
-use crate::{Stats, Unusable};
+use crate::{Config, Error, Stats, Unusable};
 use skipstone_adapter::offline::last_run::LastRun;
 use skipstone_inspect::text::shown;
 
@@ -52,5 +52,19 @@ pub(super) fn warn_of_lost_log(folder: &Path) {
             "warning",
             format_args!("the log of {folder} is not in {log}, so only flushed keys are read"),
         );
+    }
+}
+
+/// The setting, with these column families left as stock RocksDB.
+pub(super) fn off_for(config: Config, families: &[String]) -> Config {
+    let off = || "off".parse().expect("it is a setting");
+    families.iter().fold(config, |config, name| config.column_family(name, off()))
+}
+
+/// Why an open failed, without the path, which may be that of a private copy.
+pub(super) fn cause_of(error: Error) -> String {
+    match error {
+        Error::Open { cause, .. } => cause.to_string(),
+        other => other.to_string(),
     }
 }

@@ -10,7 +10,7 @@ use super::asked_keys::AskedKeys;
 use super::output::Output;
 use super::{database, progress};
 use crate::{ColumnFamilyDescriptor, Config, Db};
-use skipstone_adapter::binding::foreign::{Reading, open_beside_writer};
+use skipstone_adapter::binding::reading::{Reading, ReadingPlan, read_options};
 use skipstone_inspect::text::{count, escaped, shown};
 
 /// Look keys up, read-only, and count the data blocks that it took
@@ -32,16 +32,16 @@ pub(super) struct Get {
 
 impl Get {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let (reading, db) = self.open()?;
+        let (db, reading) = &self.open()?;
         database::warn_of_lost_log(&self.db);
-        let options = &reading.options;
+        let (options, newest) = (&reading.options, read_options(&reading.live));
         let family = db.cf_handle(&self.cf).context("the column family was not opened")?;
         let before = database::data_blocks_read(options);
 
         let bar = progress::bar("looking up", None);
         let (mut lookups, mut found, mut results) = (0, 0, Vec::new());
         self.keys.for_each(|key, listed| {
-            let value = db.get_pinned_cf(&family, key);
+            let value = db.get_pinned_cf_opt(&family, key, &newest);
             let value = value.with_context(|| {
                 format!("cannot look up {} in {}", self.keys.show(key), shown(&self.db))
             })?;
@@ -91,26 +91,36 @@ impl Get {
         )
     }
 
-    fn open(&self) -> Result<(Reading, Db)> {
+    fn open(&self) -> Result<(Db, Reading)> {
         // RocksDB counts data blocks at the cache, so there must be one.
-        let cache = "block_based_table_factory={no_block_cache=false;block_cache=1G}";
-        let mut reading = Reading::of(&self.db, &self.cf, cache, true)?;
+        let table_options = "no_block_cache=false;block_cache=1G";
+        let plan = ReadingPlan { folder: &self.db, family: &self.cf, table_options, values: true };
+        let (db, reading) = plan.open_with(|reading| {
+            reading.options.enable_statistics();
+            // The default column family is opened too, perhaps with a stand-in for its comparator.
+            let config = database::off_for(
+                Config::default().assume_bytewise_equality(true),
+                &reading.other_formats,
+            );
+            let families = reading
+                .families
+                .iter()
+                .map(|(name, own)| ColumnFamilyDescriptor::new(name, own.clone()));
+            Db::open_cf_descriptors_read_only(
+                &reading.options,
+                &reading.folder,
+                families,
+                false,
+                &config,
+            )
+            .map_err(database::cause_of)
+        })?;
         ensure!(
             reading.live.order().is_some(),
             "cannot look keys up in {}: only the application has its comparator {:?}",
             shown(&self.db),
             reading.live.comparator
         );
-        reading.options.enable_statistics();
-
-        // The default column family is opened too, perhaps with a stand-in for its comparator.
-        let config = Config::default().assume_bytewise_equality(true);
-        let Reading { options, folder, families, .. } = &reading;
-        let db = open_beside_writer(|| {
-            let families =
-                families.iter().map(|(name, own)| ColumnFamilyDescriptor::new(name, own.clone()));
-            Db::open_cf_descriptors_read_only(options, folder, families, false, &config)
-        })?;
-        Ok((reading, db.with_all_filters()))
+        Ok((db.with_all_filters(), reading))
     }
 }

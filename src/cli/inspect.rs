@@ -2,16 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
 use super::many;
 use super::output::Output;
 use super::target::Target;
-use skipstone_adapter::offline::places::databases_in;
+use skipstone_adapter::offline::logged_traffic::LoggedTraffic;
+use skipstone_adapter::offline::places::{databases_in, is_database};
 use skipstone_core::format::file::write_atomically;
+use skipstone_inspect::advice::{Traffic, advise};
 use skipstone_inspect::html::Page;
 use skipstone_inspect::model::{FilterReport, Finding, Reader, Report, Source, Sum, TableReport};
+use skipstone_inspect::report::Samples;
 use skipstone_inspect::text::{count, escaped, percent, shown, significant, size};
 
 /// Show what each filter is, what it is worth, and which tables lack one
@@ -33,7 +37,7 @@ pub(super) struct Inspect {
     #[arg(long)]
     check: bool,
 
-    /// Also write a page that draws the tree
+    /// Also write a page that draws the tree, as it is and under the advised setting
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -44,7 +48,7 @@ impl Inspect {
         let report = self
             .target
             .scope
-            .scan(path, "reading filters", |scan| Report::of(&target, scan, &[]))?;
+            .scan(path, "reading filters", |scan| Report::of(&target, scan, &Samples::new()))?;
         out.found_damage |= report.tables.iter().any(TableReport::is_damaged)
             || report.findings.iter().any(|finding| finding.id == Finding::TORN_MANIFEST);
         out.failed_check |= self.check && !report.findings.is_empty();
@@ -62,7 +66,16 @@ impl Inspect {
         }
         let report = self.inspect(&self.target.path, out)?;
         if let Some(path) = &self.html {
-            let page = Page { title: &shown(&self.target.path), report: &report }.to_string();
+            let folder = &self.target.path;
+            let traffic = Traffic::assumed(&report, LoggedTraffic::of(folder));
+            let advice = is_database(folder).then(|| advise(&report, &traffic, None));
+            let page = Page {
+                title: &shown(folder),
+                report: &report,
+                advice: advice.as_ref(),
+                date: SystemTime::now(),
+            };
+            let page = page.to_string();
             write_atomically(path, &[page.as_bytes()])
                 .with_context(|| format!("cannot write {}", shown(path)))?;
         }

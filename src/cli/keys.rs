@@ -10,10 +10,13 @@ use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
 use serde_json::json;
 
 use super::output::{Output, StdoutError, complain};
-use super::{database, key_file, progress};
+use super::{database, key_file, memory, progress};
 use crate::{Error, KeyJob, KeySource, SetOperation};
 use skipstone_core::format::file::{commit, create_atomically};
 use skipstone_inspect::text::{escaped, percent, shown};
+
+/// Under a cap on the process's memory, a job gets one thread for each this many bytes of it.
+const ADDRESS_SPACE_A_THREAD: u64 = 512 << 20;
 
 /// Count, deduplicate and combine sets of keys that are too large for memory
 ///
@@ -100,10 +103,15 @@ enum Job {
 
 impl Keys {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let mut job = KeyJob::new(self.memory.as_u64().try_into()?)?.integers(self.ints);
-        if let Some(threads) = self.threads {
-            job = job.threads(threads);
-        }
+        // A job reserves all of its memory at the start. The libraries and each thread's heap take address
+        // space too.
+        let cap = memory::cap().unwrap_or(u64::MAX);
+        let memory = self.memory.as_u64().min(cap / 4);
+        let threads = self.threads.map_or_else(std::thread::available_parallelism, Ok)?;
+        let most_threads = NonZero::new(usize::try_from(cap / ADDRESS_SPACE_A_THREAD)?)
+            .unwrap_or(NonZero::<usize>::MIN);
+        let mut job =
+            KeyJob::new(memory.try_into()?)?.integers(self.ints).threads(threads.min(most_threads));
         if let Some(folder) = &self.temp_dir {
             job = job.temp_dir(folder);
         }

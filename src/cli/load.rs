@@ -145,9 +145,12 @@ impl Load {
             .with_context(|| format!("cannot use --rocksdb '{}'", self.rocksdb))?;
         options.create_if_missing(is_new);
         options.create_missing_column_families(true);
+        let others = families.iter().filter(|(_, options)| !saved_options::is_block_based(options));
+        let config =
+            database::off_for(self.filter.clone(), &Vec::from_iter(others.map(|it| it.0.clone())));
         families.push((self.cf.clone(), options.clone()));
         let families =
             families.into_iter().map(|(name, options)| ColumnFamilyDescriptor::new(name, options));
-        Ok(Db::open_cf_descriptors(&options, &self.db, families, &self.filter)?.with_all_filters())
+        Ok(Db::open_cf_descriptors(&options, &self.db, families, &config)?.with_all_filters())
     }
 }

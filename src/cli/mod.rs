@@ -14,11 +14,13 @@ mod key_file;
 mod keys;
 mod load;
 mod many;
+mod memory;
 mod output;
 mod probe;
 mod progress;
 mod size;
 mod target;
+mod traced_reads;
 mod verify;
 
 use std::io::ErrorKind;
@@ -26,6 +28,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::memory::ExitingAllocator;
 use self::output::{Output, StdoutError};
 
 /// Checksummed per-table filters for RocksDB, and what they are worth.
@@ -93,6 +96,13 @@ fn dispatch(out: &mut Output) -> anyhow::Result<()> {
         Err(help) => return out.help(&help),
     };
     out.json = line.json;
+    // These four call RocksDB only through the adapter, which turns its exceptions into errors that name the file.
+    if !matches!(
+        line.command,
+        Command::Inspect(_) | Command::Verify(_) | Command::Probe(_) | Command::Backfill(_)
+    ) {
+        skipstone_adapter::binding::foreign::on_out_of_memory(memory::exit_for_lack_of_it);
+    }
     match line.command {
         Command::Inspect(command) => command.run(out),
         Command::Verify(command) => command.run(out),

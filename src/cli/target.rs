@@ -32,11 +32,11 @@ impl Target {
 pub(super) struct Scope {
     /// Only this column family [default: all]
     #[arg(long, value_name = "NAME")]
-    cf: Option<String>,
+    pub(super) cf: Option<String>,
 
     /// Another folder that has tables of the database, as with cf_paths
     #[arg(long, value_name = "FOLDER")]
-    table_dir: Vec<PathBuf>,
+    pub(super) table_dir: Vec<PathBuf>,
 
     /// How many tables to work on at once [default: one a core, up to 4]
     #[arg(long, value_name = "N")]
@@ -44,6 +44,10 @@ pub(super) struct Scope {
 }
 
 impl Scope {
+    pub(super) fn covers(&self, family: &str) -> bool {
+        self.cf.as_ref().is_none_or(|name| name == family)
+    }
+
     /// Runs `work` under a progress bar.
     pub(super) fn scan<T>(
         &self,

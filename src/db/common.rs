@@ -78,19 +78,28 @@ macro_rules! gated_methods {
             /// Switches the gate on or off, at once. While it is off, every lookup goes to RocksDB,
             /// where the tables' filters still apply.
             pub fn set_gate_enabled(&self, enabled: bool) {
-                self.control(skipstone_core::settings::controls::Controls { gate: Some(enabled), ..Default::default() });
+                self.control(skipstone_core::settings::controls::Controls {
+                    gate: Some(enabled),
+                    ..Default::default()
+                });
             }
 
             /// Sets the limit on the memory of table filters, or with `None` takes it away. It returns once
             /// they have shrunk or grown to suit. If the `Config` had a limit, that one is changed, for all
             /// the databases that share it.
             pub fn set_memory_limit(&self, bytes: Option<usize>) {
-                self.control(skipstone_core::settings::controls::Controls { memory: bytes.or(Some(usize::MAX)), ..Default::default() });
+                self.control(skipstone_core::settings::controls::Controls {
+                    memory: bytes.or(Some(usize::MAX)),
+                    ..Default::default()
+                });
             }
 
             /// Changes what [`Config::audit`](crate::Config::audit) set, at once.
             pub fn set_audit(&self, one_in: u32) {
-                self.control(skipstone_core::settings::controls::Controls { audit: Some(one_in), ..Default::default() });
+                self.control(skipstone_core::settings::controls::Controls {
+                    audit: Some(one_in),
+                    ..Default::default()
+                });
             }
 
             fn control(&self, changes: skipstone_core::settings::controls::Controls) {

@@ -260,7 +260,8 @@ impl Installation {
 /// One Prometheus page for all of this process's open databases that have a gate.
 pub fn metrics_of_all() -> String {
     let open = threads::registered().into_iter().filter(|db_state| db_state.is_open());
-    let named = |it: Arc<DbState>| Some((it.catalog.database.get()?.display().to_string(), it.stats()));
+    let named =
+        |it: Arc<DbState>| Some((it.catalog.database.get()?.display().to_string(), it.stats()));
     let all = Vec::from_iter(open.filter_map(named));
     Stats::to_prometheus(all.iter().map(|(name, stats)| (name.as_str(), stats)))
 }

@@ -59,14 +59,14 @@ impl TableReport {
         ranges.extra_block_problem.take_if(|_| properties.unknown_extra_blocks);
         let describe =
             |filter, source| FilterReport::in_table(filter, source, (&properties, entries), effort);
-        let has_two = source == Source::ExtraBlock
-            || (source == Source::Sidecar && reader != Reader::Skipstone);
+        let has_two = matches!(source, Source::ExtraBlock | Source::Sidecar);
         let own_filter = has_two.then(|| describe(table.filter(), Source::Table)).flatten();
         let filter = describe(filter, source);
         Self {
             file: path.to_owned(),
             column_family: properties.column_family,
             entries,
+            tombstones: properties.tombstones,
             format_version: properties.format_version,
             filter,
             own_filter,

@@ -62,6 +62,8 @@ pub struct LevelReport {
 pub struct Sum {
     pub tables: u64,
     pub entries: u64,
+    /// Those of the entries that delete a key or a range.
+    pub tombstones: u64,
     pub kinds: BTreeSet<String>,
     pub filter_bytes: u64,
     pub bits_per_key: f64,
@@ -81,6 +83,7 @@ pub struct TableReport {
     pub column_family: Option<String>,
     pub level: Option<u32>,
     pub entries: u64,
+    pub tombstones: u64,
     pub format_version: Option<u32>,
     /// The one that Skipstone would use.
     pub filter: Option<FilterReport>,

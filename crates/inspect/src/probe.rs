@@ -11,6 +11,7 @@ use super::target::InspectTarget;
 use crate::text::{lossy_path, shown};
 use skipstone_adapter::offline::live_tables::LiveTableScan;
 use skipstone_adapter::offline::manifest::{LiveFamily, LiveTable};
+use skipstone_adapter::offline::other_formats::OtherFormat;
 use skipstone_core::Error;
 use skipstone_core::stats::Unusable;
 use skipstone_engine::host::Answer;
@@ -171,7 +172,13 @@ impl Batch<'_> {
             self.ask_within(family, live, |within| match open() {
                 Ok(table) => self.ask_table(&live.path, &*table, within),
                 Err(_) if store.was_replaced(scan, live) => Asked::default(),
-                Err(cause) => self.ask(&live.path, &Err(Unusable::Unreadable(cause)), None, within),
+                Err(cause) => {
+                    let problem = match OtherFormat::of(&live.path, &cause) {
+                        Some(format) => Unusable::Unknown(format!("the table is {format}")),
+                        None => Unusable::Unreadable(cause),
+                    };
+                    self.ask(&live.path, &Err(problem), None, within)
+                }
             })
         })?;
         let (mut all, last_run) = (Vec::new(), store.last_run(scan.folder));

@@ -7,10 +7,17 @@ use super::model::{FamilyReport, LevelReport, Reader, Report, Sum, TableReport, 
 use super::store::TableStore;
 use super::table_findings;
 use super::target::InspectTarget;
+use crate::text::percent;
 use skipstone_adapter::offline::key_space;
 use skipstone_adapter::offline::last_run::FamilyRun;
 use skipstone_adapter::offline::live_tables::{LiveTableScan, ScannedFamily};
 use skipstone_core::Error;
+
+/// Some absent keys that are looked up, by the name of their column family.
+pub type Samples = HashMap<String, Vec<Vec<u8>>>;
+
+/// A note tells of a column family's tombstones if they are this share of its entries.
+const MANY_TOMBSTONES: f64 = 0.05;
 
 impl Reader {
     fn of(run: &FamilyRun) -> Self {
@@ -32,6 +39,7 @@ impl Sum {
         Self {
             tables: tables.len() as u64,
             entries,
+            tombstones: tables.iter().map(|table| table.tombstones).fold(0, u64::saturating_add),
             kinds: tables.iter().map(|table| table.kind().to_owned()).collect(),
             filter_bytes,
             bits_per_key: filter_bytes as f64 * 8.0 / entries.max(1) as f64,
@@ -48,16 +56,16 @@ impl Sum {
 }
 
 impl Report {
-    /// `target` is what `scan.folder` holds. Absent keys are taken to fall as the sorted `sample` does,
-    /// or if that is empty, as the stored keys do.
+    /// `target` is what `scan.folder` holds. A column family's absent keys are taken to fall as its sorted
+    /// sample does, or if it has none, as its stored keys do.
     pub fn of(
         target: &InspectTarget,
         scan: LiveTableScan<'_>,
-        sample: &[Vec<u8>],
+        samples: &Samples,
     ) -> Result<Self, Error> {
         let path = scan.folder;
         let table = match target {
-            InspectTarget::Database(store) => return Self::of_database(&**store, scan, sample),
+            InspectTarget::Database(store) => return Self::of_database(&**store, scan, samples),
             InspectTarget::Table(table) => {
                 TableReport::of_table(path, &**table, Reader::Skipstone, Effort::among(1))
             }
@@ -78,7 +86,7 @@ impl Report {
     fn of_database(
         store: &dyn TableStore,
         scan: LiveTableScan<'_>,
-        sample: &[Vec<u8>],
+        samples: &Samples,
     ) -> Result<Self, Error> {
         let last_run = store.last_run(scan.folder);
         let listed = store.scan(LiveTableScan { progress: &|_, _| {}, ..scan }, |_, _, _| ())?;
@@ -97,16 +105,18 @@ impl Report {
         let runs: HashMap<_, _> = listed.iter().map(run_of).collect();
         let run_of = |name: &str| runs.get(name).cloned().unwrap_or_default();
         let effort = Effort::among(listed.iter().map(|family| family.tables.len()).sum());
-        let scanned = store.scan(scan, |family, live, open| match open() {
-            Ok(table) => TableReport::of_table(
-                &live.path,
-                &*table,
-                Reader::of(&run_of(&family.name)),
-                effort,
-            ),
-            Err(cause) => TableReport::unreadable(&live.path, cause),
-        })?;
-        let mut report = Self::of_families(scanned, run_of, sample);
+        let (scanned, passed_over) =
+            store.scan_readable(scan, |family, live, table| match table {
+                Ok(table) => TableReport::of_table(
+                    &live.path,
+                    &*table,
+                    Reader::of(&run_of(&family.name)),
+                    effort,
+                ),
+                Err(cause) => TableReport::unreadable(&live.path, cause),
+            })?;
+        let mut report = Self::of_families(scanned, run_of, samples);
+        report.notes.extend(passed_over);
         report.findings = store.findings(scan, &report);
         Ok(report)
     }
@@ -114,7 +124,7 @@ impl Report {
     fn of_families(
         families: Vec<ScannedFamily<TableReport>>,
         run_of: impl Fn(&str) -> FamilyRun,
-        sample: &[Vec<u8>],
+        samples: &Samples,
     ) -> Self {
         let (mut tables, mut column_families, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         for ScannedFamily { family, tables: scanned } in families {
@@ -122,7 +132,8 @@ impl Report {
                 scanned.iter().map(|(live, report)| (live, report.entries)).collect();
             let (spans, first) = (key_space::spans(&sized, family.order()), tables.len());
             let (run, deepest) = (run_of(&family.name), scanned.last().map(|(live, _)| live.level));
-            let sample = family.order().map_or(&[][..], |_| sample);
+            let sample =
+                family.order().and(samples.get(&family.name)).map_or(&[][..], Vec::as_slice);
             for (index, ((live, report), span)) in scanned.into_iter().zip(spans).enumerate() {
                 tables.push(TableReport {
                     column_family: Some(family.name.clone()),
@@ -144,6 +155,16 @@ impl Report {
                 ));
             }
 
+            let sum = Sum::of(&tables[first..]);
+            let tombstones = sum.tombstones as f64 / sum.entries.max(1) as f64;
+            if tombstones >= MANY_TOMBSTONES {
+                notes.push(format!(
+                    "In column family {:?}, {} of the entries are tombstones. No filter can skip a deleted key, so each lookup of one reads a table until compaction drops it.",
+                    family.name,
+                    percent(tombstones)
+                ));
+            }
+
             let mut end = first;
             let levels = tables[first..].chunk_by(|a, b| a.level == b.level).map(|level| {
                 end += level.len();
@@ -152,7 +173,7 @@ impl Report {
             });
             column_families.push(FamilyReport {
                 levels: levels.collect(),
-                sum: Sum::of(&tables[first..]),
+                sum,
                 key_order_known: family.order().is_some(),
                 reader: Reader::of(&run),
                 run,

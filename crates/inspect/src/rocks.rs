@@ -105,6 +105,7 @@ impl Table for Box<dyn TableFile> {
             format_version: Some(stored.format_version),
             order: Order::named(&stored.comparator),
             keyless: !stored.has_keys(),
+            tombstones: stored.deletions,
             filter_bytes: stored.filter_bytes,
             filter_entries: Some(stored.filter_entries()),
             prefix_extractor: stored.prefixes.then(|| stored.prefix_extractor.clone()),

@@ -1,6 +1,7 @@
 //! A source of tables: all that the reports need from one kind of database.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::any_filter::AnyFilter;
@@ -8,6 +9,7 @@ use super::model::{Finding, Report, Source};
 use skipstone_adapter::offline::last_run::LastRun;
 use skipstone_adapter::offline::live_tables::{LiveTableScan, ScannedFamily};
 use skipstone_adapter::offline::manifest::{LiveFamily, LiveTable};
+use skipstone_adapter::offline::other_formats::OtherFormat;
 use skipstone_core::Error;
 use skipstone_core::format::ranges::RangeFilter;
 use skipstone_core::stats::Unusable;
@@ -66,6 +68,40 @@ pub trait TableStore: Sync {
 }
 
 impl dyn TableStore + '_ {
+    /// [`scan`](Self::scan), without the tables that are of a format which Skipstone does not read. A note
+    /// tells of those, and it is an error if there are no others.
+    pub fn scan_readable<T: Any + Send>(
+        &self,
+        scan: LiveTableScan<'_>,
+        visit: impl Fn(&LiveFamily, &LiveTable, Result<Box<dyn Table + '_>, String>) -> T + Sync,
+    ) -> Result<(Vec<ScannedFamily<T>>, Vec<String>), Error> {
+        let scanned = self.scan(scan, |family, live, open| {
+            let table = open();
+            let format = table.as_ref().err().and_then(|cause| OtherFormat::of(&live.path, cause));
+            format.map_or_else(|| Ok(visit(family, live, table)), Err)
+        })?;
+        let (mut readable, mut others) = (Vec::new(), BTreeMap::<_, u64>::new());
+        for ScannedFamily { family, tables } in scanned {
+            let mut count = |format| *others.entry((family.name.clone(), format)).or_default() += 1;
+            let tables = tables
+                .into_iter()
+                .filter_map(|(live, it)| Some((live, it.map_err(&mut count).ok()?)));
+            let tables = tables.collect();
+            readable.push(ScannedFamily { family, tables });
+        }
+        if let Some((_, format)) = others.keys().next()
+            && readable.iter().all(|family| family.tables.is_empty())
+        {
+            return Err(Error::unreadable(scan.folder, format!("its tables are {format}")));
+        }
+        let note = |((family, format), tables)| {
+            format!(
+                "Passed over {tables} of the tables of column family {family:?}, as they are {format}."
+            )
+        };
+        Ok((readable, others.into_iter().map(note).collect()))
+    }
+
     pub fn scan<T: Any + Send>(
         &self,
         scan: LiveTableScan<'_>,
@@ -115,6 +151,7 @@ pub struct Properties {
     pub format_version: Option<u32>,
     pub order: Option<Order>,
     pub keyless: bool,
+    pub tombstones: u64,
     pub filter_bytes: u64,
     /// `None` if the filter holds just the table's entries.
     pub filter_entries: Option<u64>,

@@ -39,10 +39,10 @@ impl Cause {
             _ if table.problem.is_some() => return Some((Self::Unreadable, table.problem.clone())),
             _ if problem.is_some_and(|problem| problem.is_damage()) => Self::Damaged,
             _ if table.keyless => return None,
-            _ if stock
-                && table.filter.as_ref().is_some_and(|filter| {
-                    filter.is_ours() && filter.source != Source::ExtraBlock
-                }) =>
+            // A filter of ours beside one that stock RocksDB reads, as under `+stock`, does it no harm.
+            Some(filter) if stock && filter.is_ours() => Self::NotRunning,
+            None if stock
+                && table.filter.as_ref().is_some_and(|it| it.source == Source::Sidecar) =>
             {
                 Self::NotRunning
             }

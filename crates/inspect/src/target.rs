@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use skipstone_adapter::offline::other_formats::OtherFormat;
 use skipstone_adapter::table::local_source;
 use skipstone_adapter::versions::check_library;
 use skipstone_core::Error;
@@ -27,10 +28,13 @@ impl InspectTarget {
         check_library()?;
         let file = local_source().open(path).map_err(|failure| {
             let cause = failure.cause();
-            Error::unreadable(
-                path,
-                format!("it is not a block-based table or a filter, or it is truncated ({cause})"),
-            )
+            let cause = match OtherFormat::of(path, &cause) {
+                Some(format) => format!("it is a table {format}"),
+                None => format!(
+                    "it is not a block-based table or a filter, or it is truncated ({cause})"
+                ),
+            };
+            Error::unreadable(path, cause)
         })?;
         Ok(Self::Table(Box::new(file)))
     }

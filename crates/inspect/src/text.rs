@@ -44,7 +44,8 @@ pub fn size(bytes: u64) -> String {
 /// Three significant digits, with no exponent.
 pub fn significant(value: f64) -> String {
     let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 10.0) } else { 0.0 };
-    format!("{value:.*}", decimals as usize)
+    // An empty sum is a negative zero, and this addition makes it positive.
+    format!("{:.*}", decimals as usize, value + 0.0)
 }
 
 pub fn percent(fraction: f64) -> String {

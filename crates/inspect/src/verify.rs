@@ -56,9 +56,9 @@ pub fn verify(
         }
         InspectTarget::Database(store) => {
             let sidecars = store.sidecars(path)?;
-            let scanned = store.scan(scan, |_, live, open| {
+            let (scanned, passed_over) = store.scan_readable(scan, |_, live, table| {
                 let mut verdict = Verdict::default();
-                match open() {
+                match table {
                     Ok(table) => verdict.check_table(&live.path, &*table, deep),
                     Err(cause) => verdict.problem(&live.path, cause),
                 }
@@ -68,6 +68,7 @@ pub fn verify(
                 .into_iter()
                 .flat_map(|family| family.tables)
                 .for_each(|(_, one)| verdict.add(one));
+            passed_over.into_iter().for_each(|note| verdict.note(path, note));
             for ListingProblem { file, message, is_damage } in store.listing_problems(path) {
                 if is_damage {
                     verdict.problem(&file, message)
@@ -178,8 +179,13 @@ impl Verdict {
             let prefix = extractor.as_ref().and_then(|extractor| extractor.prefix_of(key));
             checks.iter_mut().for_each(|check| check.probe(key, prefix, order.as_ref()));
         });
-        if let Err(cause) = scanned {
-            self.problem(path, format!("it cannot be read to its end: {cause}"));
+        match scanned {
+            // RocksDB says so of a compression that it was built without.
+            Err(cause) if cause.starts_with("Not implemented") => {
+                self.note(path, format!("its keys were not probed: {cause}"))
+            }
+            Err(cause) => self.problem(path, format!("it cannot be read to its end: {cause}")),
+            Ok(()) => {}
         }
         for KeyCheck { path, lost, first_lost, .. } in checks {
             let Some(key) = first_lost else { continue };

@@ -1,141 +1,97 @@
 //! `skipstone bench`.
 
-mod race;
+mod existing;
+mod generated;
 mod ribbon;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use rocksdb::DEFAULT_COLUMN_FAMILY_NAME;
-use serde_json::json;
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 
-use self::race::{Row, Workload};
-use super::key_file;
-use super::output::{Output, complain};
-use crate::{Config, KeyHash};
-use skipstone_core::filter::kernel::Kernel;
-use skipstone_inspect::text::{count, shown, size};
+use super::output::Output;
+use super::target::Scope;
+use crate::Config;
 
-const DEFAULT_COUNT: usize = 1_000_000;
-const MOST_KEYS: u64 = 100_000_000;
-
-/// Race the same keys under no filter, RocksDB's Bloom and Ribbon, and Skipstone
+/// Measure what Skipstone gains over stock RocksDB, on your database or on a file of keys
 ///
-/// The four databases go in a temporary folder (set TMPDIR to choose the disk), with values of 100
-/// bytes. The keys are held in memory. Ribbon is RocksDB at its best, with a Bloom filter in its
-/// memtable too. The column "half absent" times present and absent keys in equal numbers, shuffled.
+/// Given a database, it races three read-only opens of it: as it is, as stock RocksDB at its best, and with
+/// Skipstone. It changes none of its files, and works beside a live writer. The reads come from --trace. With
+/// none they are drawn at --absent-share, or at the share that the statistics in the LOG show.
+///
+/// Given keys, it loads them with values of 100 bytes into four databases: with no filter, RocksDB's Bloom,
+/// its Ribbon, and Skipstone. The keys are held in memory.
+///
+/// RocksDB at its best has Ribbon filters of the same size as Skipstone's, and a Bloom filter in its
+/// memtable. Temporary files go in TMPDIR.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  skipstone bench seen.db --trace reads.trace
+  skipstone bench seen.db --absent-share 0.75
   skipstone bench /usr/share/dict/words
   skipstone bench --count 5000000 --filter auto:10+ranges:16")]
 pub(super) struct Bench {
-    /// One key a line (- for standard input). Without it, keys are generated
-    file: Option<PathBuf>,
+    /// A database's directory, or a file with one key a line (- for standard input). Without it, keys are generated
+    path: Option<PathBuf>,
 
-    /// Use at most this many keys [default: all of FILE, or 1000000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_KEYS))]
+    /// Replay the reads in this trace of the database, from RocksDB's StartTrace
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
+    /// The share of the database's lookups that are of absent keys, from 0 to 1
+    #[arg(long, value_name = "SHARE", conflicts_with = "trace", value_parser = share)]
+    absent_share: Option<f64>,
+
+    /// The database's block cache [default: as its LOG says, up to 256 MiB]
+    #[arg(long, value_name = "SIZE")]
+    block_cache: Option<ByteSize>,
+
+    /// About how long to spend on the database's reads
+    #[arg(long, value_name = "N", default_value = "15", value_parser = seconds)]
+    seconds: Duration,
+
+    /// Use at most this many keys [default: 20000000 of a database, all of a file, or 1000000 generated]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=generated::MOST_KEYS))]
     count: Option<u64>,
 
     /// Skipstone's filter. RocksDB's get as many bytes
     #[arg(long, value_name = "SPEC", default_value_t)]
     filter: Config,
 
-    /// Keys are hex, with or without 0x
+    /// The file's keys are hex, with or without 0x
     #[arg(long)]
     hex: bool,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("it must be from 0 to 1, such as 0.75")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be from 0.1 to 3600")
 }
 
 impl Bench {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let workload = Workload::new(self.keys()?);
-        let unmatched = self.filter.unmatched(|name| name == DEFAULT_COLUMN_FAMILY_NAME);
-        unmatched.iter().for_each(|warning| complain("warning", warning));
-        let folder = tempfile::Builder::new()
-            .prefix("skipstone-bench-")
-            .tempdir()
-            .context("cannot make a folder for the databases")?;
-        let rows = race::run(
-            &workload,
-            &Config(self.filter.of(DEFAULT_COLUMN_FAMILY_NAME).clone()),
-            folder.path(),
-        )
-        .with_context(|| format!("cannot run the race in {}", shown(folder.path())))?;
-        let (keys, lookups, kernel) =
-            (workload.keys() as u64, workload.lookups() as u64, Kernel::fastest());
-        if out.json {
-            return out.object(&json!({ "keys": keys, "absent_lookups": lookups, "kernel": kernel.to_string(), "rows": rows }));
+        if let Some(folder) = self.path.as_deref().filter(|path| path.is_dir()) {
+            return self.race_on_database(folder, out);
         }
-        out.line(format_args!(
-            "{} keys, {} lookups of absent keys, {kernel} kernel\n",
-            count(keys),
-            count(lookups)
-        ))?;
-        let cells = |row: &Row| {
-            vec![
-                row.name.clone(),
-                count(row.tables),
-                size(row.filter_bytes),
-                count(row.data_blocks_read),
-                format!("{:.0} ns", row.absent_ns),
-                format!("{:.0} ns", row.absent_batch_ns),
-                format!("{:.0} ns", row.present_ns),
-                format!("{:.0} ns", row.mixed_ns),
-                format!("{:.0} ns", row.empty_scan_ns),
-            ]
-        };
-        out.table(
-            &[
-                "filter",
-                ">tables",
-                ">size",
-                ">data blocks read",
-                ">absent key",
-                ">in batches",
-                ">present key",
-                ">half absent",
-                ">empty scan",
-            ],
-            rows.iter().map(cells),
-        )?;
-        let [none, _, tuned, ours] = &rows;
-        let saved = 1.0 - ours.data_blocks_read as f64 / none.data_blocks_read.max(1) as f64;
-        if none.data_blocks_read > 0 {
-            out.line(format_args!(
-                "\nSkipstone read {:.1}% fewer data blocks for absent keys than no filter did.",
-                saved * 100.0
-            ))?;
-        }
-        out.line(format_args!(
-            "It answered them {:.1} times as fast as RocksDB's tuned Ribbon, and {:.1} times in batches.",
-            tuned.absent_ns / ours.absent_ns,
-            tuned.absent_batch_ns / ours.absent_batch_ns
-        ))?;
-        out.line(format_args!(
-            "With half of the keys present, it was {:.2} times as fast.",
-            tuned.mixed_ns / ours.mixed_ns
-        ))?;
-        if self.filter.of(DEFAULT_COLUMN_FAMILY_NAME).range_bits.is_none() {
-            return out
-                .line("Empty scans gain only from range filters: try --filter auto:10+ranges:16.");
-        }
-        let ratio = tuned.empty_scan_ns / ours.empty_scan_ns;
-        out.line(format_args!("With range filters, whose size is not shown, empty scans were {ratio:.1} times as fast."))
-    }
-
-    fn keys(&self) -> Result<Vec<Vec<u8>>> {
-        let Some(path) = &self.file else {
-            let generate = |index: u64| {
-                format!("user____{:016x}", KeyHash::of(index.to_le_bytes()).0).into_bytes()
-            };
-            return Ok((0..self.count.unwrap_or(DEFAULT_COUNT as u64)).map(generate).collect());
-        };
-        let (mut file, mut keys) = (key_file::open(path, self.hex)?, Vec::new());
-        while (keys.len() as u64) < self.count.unwrap_or(MOST_KEYS)
-            && let Some((key, _)) = file.next_entry()?
-        {
-            keys.push(key.to_vec());
-        }
-        ensure!(!keys.is_empty(), "{} has no keys", shown(path));
-        Ok(keys)
+        let needs_database = self.trace.is_some()
+            || self.absent_share.is_some()
+            || self.block_cache.is_some()
+            || self.scope.cf.is_some();
+        ensure!(
+            !needs_database,
+            "--trace, --absent-share, --block-cache and --cf need a database's directory"
+        );
+        self.race_on_keys(out)
     }
 }

@@ -1,4 +1,6 @@
 // Reading a database that belongs to another program.
+#include <new>
+
 #include "src/ffi/bridge.h"
 #include "db/db_impl/db_impl.h"
 #include "port/port.h"
@@ -30,6 +32,25 @@ extern "C" {
 size_t sk_open_file_limit() noexcept {
   const int limit = port::GetMaxOpenFiles();
   return limit < 0 ? std::numeric_limits<int>::max() : limit;
+}
+
+void sk_set_new_handler(void (*handler)()) noexcept { std::set_new_handler(handler); }
+
+void sk_find_entries(const ColumnFamilyHandle* family, const Bytes* keys, size_t count, bool* found,
+                     Text* error) noexcept {
+  Attempt(error, [&] {
+    const auto& handle = *static_cast<const ColumnFamilyHandleImpl*>(family);
+    ReadOptions options;
+    options.total_order_seek = options.ignore_range_deletions = true;
+    Arena arena;
+    const ScopedArenaPtr<InternalIterator> entry(handle.db()->NewInternalIterator(
+        options, &arena, kMaxSequenceNumber, const_cast<ColumnFamilyHandle*>(family)));
+    for (size_t i = 0; i < count && entry->status().ok(); ++i) {
+      entry->Seek(InternalKey(SliceOf(keys[i]), kMaxSequenceNumber, kValueTypeForSeek).Encode());
+      found[i] = entry->Valid() && entry->user_key() == SliceOf(keys[i]);
+    }
+    return entry->status();
+  });
 }
 
 // A merging iterator with the wrong comparator still yields every entry once.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::foreign::{Reading, open_beside_writer};
 use super::raw;
+use super::reading::{ReadingPlan, read_options};
 use crate::db::family::ColumnFamilyHandle;
 use crate::ffi::{Bytes, Sink, Text, attempt, with_sink};
 use skipstone_core::Error;
@@ -39,12 +39,10 @@ pub fn for_each_key<E: From<Error>>(
 ) -> Result<(), E> {
     let cannot_read = |cause: rocksdb::Error| Error::unreadable(path, cause);
     // A scan needs no filter, and one index at a time.
-    let lean = "block_based_table_factory=\
-                {filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true}";
-    let Reading { folder, options, families, live, .. } = &Reading::of(path, family, lean, false)?;
-    let open =
-        || rocksdb::DB::open_cf_with_opts_for_read_only(options, folder, families.clone(), false);
-    let db = open_beside_writer(open).map_err(cannot_read)?;
+    let table_options = "filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true";
+    let (db, reading) =
+        &ReadingPlan { folder: path, family, table_options, values: false }.open()?;
+    let live = &reading.live;
     let handle = db
         .cf_handle(family)
         .ok_or_else(|| Error::unreadable(path, "the column family has gone"))?;
@@ -60,7 +58,7 @@ pub fn for_each_key<E: From<Error>>(
                 .into()
         });
     }
-    let mut whole = rocksdb::ReadOptions::default();
+    let mut whole = read_options(live);
     whole.set_total_order_seek(true);
     whole.fill_cache(false);
     let mut entries = db.raw_iterator_cf_opt(&handle, whole);

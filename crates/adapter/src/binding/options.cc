@@ -2,6 +2,7 @@
 #include "src/ffi/bridge.h"
 #include "rocksdb/convenience.h"
 #include "rocksdb/memtablerep.h"
+#include "rocksdb/table.h"
 #include "rocksdb/utilities/options_util.h"
 
 namespace skipstone {
@@ -16,6 +17,15 @@ void sk_keep_with_family(ColumnFamilyOptions* options, KeptAlive* kept) noexcept
 }
 
 void sk_options_assign(Options* options, const Options* from) noexcept { *options = *from; }
+
+void sk_options_share_block_cache(Options* options, const Options* with) noexcept {
+  const auto* saved = options->table_factory->GetOptions<BlockBasedTableOptions>();
+  const auto* other = with->table_factory->GetOptions<BlockBasedTableOptions>();
+  if (!saved || !other) return;
+  BlockBasedTableOptions table = *saved;
+  table.block_cache = other->block_cache;
+  options->table_factory.reset(NewBlockBasedTableFactory(table));
+}
 
 void sk_options_change(Options* options, Bytes changes, Text* error) noexcept {
   Attempt(error, [&] {

@@ -18,6 +18,7 @@ struct SavedFamily<'a> {
 
 unsafe extern "C" {
     safe fn sk_options_assign(options: &mut options::Options, from: &options::Options);
+    safe fn sk_options_share_block_cache(options: &mut options::Options, with: &options::Options);
     safe fn sk_options_change(options: &mut options::Options, changes: Bytes<'_>, error: &mut Text);
     safe fn sk_options_load(
         folder: Bytes<'_>,
@@ -50,6 +51,17 @@ pub fn change(options: &mut Options, changes: &str) -> Result<(), String> {
     attempt(|error| {
         sk_options_change(raw::options_mut(options), Bytes::of(changes.as_bytes()), error)
     })
+}
+
+/// Whether the options, which must have come from this module, have tables that can have filters.
+pub fn is_block_based(options: &Options) -> bool {
+    raw::options(options).family().summary().other_table_format.is_none()
+}
+
+/// Gives the options the block cache of others, if the tables of both are block-based. Both must have come
+/// from this module.
+pub fn share_block_cache(options: &mut Options, with: &Options) {
+    sk_options_share_block_cache(raw::options_mut(options), raw::options(with));
 }
 
 /// The database's options, and each column family's.

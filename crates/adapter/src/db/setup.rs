@@ -99,7 +99,8 @@ impl Opening {
         strict: bool,
     ) -> Result<Self, Error> {
         let families = Vec::from_iter(families);
-        let must_be_served = |name: &str| strict && name == "default" && !settings.of(name).is_off();
+        let must_be_served =
+            |name: &str| strict && name == "default" && !settings.of(name).is_off();
         for (name, options) in families.iter().filter(|(name, _)| must_be_served(name)) {
             options.summary().check(settings.promises_bytewise_equality(Some(name)))?;
         }

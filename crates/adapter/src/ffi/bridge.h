@@ -37,6 +37,7 @@ struct HeldVersion;
 struct KeyScan;
 struct RetainedExtractor;
 struct RetainedFamily;
+struct RibbonFilters;
 struct StockFilterReader;
 class TableFile;
 struct TableSource;

@@ -11,8 +11,11 @@ use skipstone_engine::backfill::build::{self, Failure, SidecarBuild};
 use skipstone_engine::table::dead_sidecars::DeadSidecars;
 use skipstone_engine::table::sidecar;
 
+use super::last_run::LastRun;
 use super::live_tables::{LiveTableScan, ScannedFamily};
+use super::logged_traffic::{LoggedTraffic, shares_of_absent_keys};
 use super::manifest::{self, LiveTable};
+use super::other_formats::OtherFormat;
 use super::{key_space, places};
 use crate::table::local_source;
 
@@ -20,6 +23,8 @@ pub struct BackfillJob<'a> {
     pub settings: &'a Settings,
     /// Only estimate the cost and the saving, and write nothing.
     pub dry_run: bool,
+    /// Also replace those of RocksDB's own filters that are as good as the setting.
+    pub replace_stock: bool,
 }
 
 /// What a backfill did, or in a dry run what it would do.
@@ -32,6 +37,8 @@ pub struct BackfillReport {
     pub failed: Vec<BackfillTable>,
     /// How many tables needed none.
     pub unneeded: u64,
+    /// Those tables, each with why it needed none.
+    pub skipped: Vec<BackfillTable>,
     /// How many sidecars of dead tables were removed.
     pub removed: u64,
     /// The size of the tables that were read.
@@ -44,6 +51,9 @@ pub struct BackfillReport {
     pub wasted_reads_after: f64,
     /// One for each column family that has a setting, but does not exist.
     pub warnings: Vec<String>,
+    /// The share of absent keys that each new sidecar is expected to pass, by its table.
+    #[doc(hidden)]
+    pub new_rates: HashMap<PathBuf, f64>,
 }
 
 /// One table in a [`BackfillReport`].
@@ -116,16 +126,20 @@ impl BackfillJob<'_> {
                     report.bytes_read += assessment.file_bytes;
                     report.bytes_written += bytes;
                     report.wasted_reads_after += weight * wanted.rate().unwrap_or(assessment.rate);
+                    report.new_rates.extend(wanted.rate().map(|rate| (table.file.clone(), rate)));
                     report.built.push(table);
                 }
-                // Compaction took it away.
-                Err(_) if !table.file.exists() => report.unneeded += 1,
+                Err(_) if !table.file.exists() => {
+                    let reason = "compaction has just replaced it".to_owned();
+                    report.skipped.push(BackfillTable { reason, ..table });
+                }
                 Err(reason) => {
                     report.wasted_reads_after += weight * assessment.rate;
                     report.failed.push(BackfillTable { reason, ..table });
                 }
             }
         }
+        report.unneeded = report.skipped.len() as u64;
         Ok(report)
     }
 
@@ -137,25 +151,37 @@ impl BackfillJob<'_> {
     ) -> Result<Vec<Task>, Error> {
         let scanned =
             scan.run(|_, table| table.open().map(|file| Assessment::of(&table.path, &*file)))?;
-        let assessments = scanned.iter().flat_map(|family| &family.tables);
-        let all_keys: f64 =
-            assessments.filter_map(|(_, it)| Some(it.as_ref().ok()?.keys as f64)).sum();
+        let (run, logged) = (LastRun::of(scan.folder), LoggedTraffic::of(scan.folder));
+        let runs = Vec::from_iter(scanned.iter().map(|it| run.family(&it.family.name)));
+        let keys_in = |family: &ScannedFamily<Result<Assessment, _>>| {
+            family.tables.iter().filter_map(|(_, it)| Some(it.as_ref().ok()?.keys)).sum()
+        };
+        let shares =
+            shares_of_absent_keys(&Vec::from_iter(scanned.iter().map(keys_in).zip(&runs)), logged);
 
         let mut tasks = Vec::new();
-        for ScannedFamily { family, tables } in scanned {
+        for (ScannedFamily { family, tables }, share) in scanned.into_iter().zip(shares) {
+            let settings = self.settings.of(&family.name);
             let sized: Vec<_> = (tables.iter())
                 .map(|(table, assessment)| (table, assessment.as_ref().map_or(0, |it| it.keys)))
                 .collect();
             let (mut tree, spans) = (Tree::default(), key_space::spans(&sized, family.order()));
             for &(table, keys) in &sized {
                 tree.add(table.level, Held { keys: keys as f64, bits: 0.0 });
+                if table.level == 0 {
+                    tree.flush_keys = tree.flush_keys.max(keys as f64);
+                }
             }
-            let family_keys: f64 = sized.iter().map(|&(_, keys)| keys as f64).sum();
             for ((live, assessment), (first, last)) in tables.into_iter().zip(spans) {
                 let table = |reason: String| BackfillTable { file: live.path.clone(), reason };
                 let assessment = match assessment {
+                    Ok(assessment) if self.replace_stock => assessment.replacing_stock(),
                     Ok(assessment) => assessment,
                     Err(failure) => {
+                        if let Some(format) = OtherFormat::of(&live.path, &failure.cause()) {
+                            report.skipped.push(table(format!("it is {format}")));
+                            continue;
+                        }
                         let hint = if live.path.exists() {
                             ""
                         } else {
@@ -167,15 +193,17 @@ impl BackfillJob<'_> {
                         continue;
                     }
                 };
-                let weight = (last - first) * family_keys / all_keys.max(1.0);
+                let weight = (last - first) * share;
                 report.wasted_reads_before += weight * assessment.rate;
-                match assessment.wanted(self.settings.of(&family.name), &tree, live.level) {
+                match assessment.wanted(settings, &tree, live.level) {
                     Some((reason, wanted)) if assessment.has_identity => {
                         tasks.push(Task { live, reason, wanted, assessment, weight });
                         continue;
                     }
                     Some(_) => report.failed.push(table(build::NO_IDENTITY.to_owned())),
-                    None => report.unneeded += 1,
+                    None => report
+                        .skipped
+                        .push(table(assessment.why_unneeded(settings, live.level).to_owned())),
                 }
                 report.wasted_reads_after += weight * assessment.rate;
             }

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use skipstone_engine::workers::log_report::SETTING_LINE;
+
 /// RocksDB starts a LOG with the options of ten column families at most, which take far less.
 const LOG_HEAD: u64 = 2 << 20;
 const LONGEST_OPTIONS: u64 = 256 << 20;
@@ -16,6 +18,10 @@ pub struct LastRun {
     wal_dir: Option<PathBuf>,
     /// That of the RocksDB which last wrote to it.
     pub rocksdb_version: Option<String>,
+    /// Skipstone's setting, if it ran with one and the LOG gives it.
+    pub setting: Option<String>,
+    /// Whether it ran as a transaction database that writes a transaction before the commit.
+    pub writes_before_commit: bool,
     /// Its `db_paths`, or else its own directory as it was then.
     pub table_folders: Vec<PathBuf>,
     /// Its `cf_paths`. Only a database that ran with the gate records them.
@@ -52,10 +58,23 @@ fn head_of(path: &Path, most: u64) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-fn has_log(folder: &Path) -> bool {
+pub fn newest_options(folder: &Path) -> Option<PathBuf> {
+    let numbered = folder.read_dir().ok()?.flatten().filter_map(|entry| {
+        let number: u64 = entry.file_name().to_str()?.strip_prefix("OPTIONS-")?.parse().ok()?;
+        Some((number, entry.path()))
+    });
+    Some(numbered.max()?.1)
+}
+
+/// The files of the write-ahead log in a folder.
+pub fn logs_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_log = |name: &str| name.strip_suffix(".log").is_some_and(|it| it.parse::<u64>().is_ok());
-    let mut files = folder.read_dir().into_iter().flatten().flatten();
-    files.any(|file| file.file_name().to_str().is_some_and(is_log))
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    files.filter(move |file| file.file_name().to_str().is_some_and(is_log)).map(|file| file.path())
+}
+
+fn has_log(folder: &Path) -> bool {
+    logs_in(folder).next().is_some()
 }
 
 fn unescaped(text: &str) -> String {
@@ -71,12 +90,8 @@ fn unescaped(text: &str) -> String {
 
 impl LastRun {
     pub fn of(folder: &Path) -> Self {
-        let numbered = folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
-            let number: u64 = entry.file_name().to_str()?.strip_prefix("OPTIONS-")?.parse().ok()?;
-            Some((number, entry.path()))
-        });
         let mut run = Self::default();
-        if let Some((_, newest)) = numbered.max() {
+        if let Some(newest) = newest_options(folder) {
             run.read_options(&head_of(&newest, LONGEST_OPTIONS));
         }
         run.read_log(&head_of(&folder.join("LOG"), LOG_HEAD));
@@ -90,6 +105,11 @@ impl LastRun {
     /// Whether the saved `wal_dir` is not this folder's, as in a copy or a backup.
     pub fn log_moved(&self, folder: &Path) -> bool {
         self.wal_dir.as_ref().is_some_and(|old| !old.is_dir() || has_log(folder))
+    }
+
+    /// The folder that has the write-ahead log.
+    pub fn log_folder<'a>(&'a self, folder: &'a Path) -> &'a Path {
+        self.wal_dir.as_deref().filter(|_| !self.log_moved(folder)).unwrap_or(folder)
     }
 
     /// The saved `wal_dir`, if the write-ahead log is neither there nor in the folder.
@@ -133,7 +153,11 @@ impl LastRun {
             self.table_folders.extend(folder.map(PathBuf::from));
             self.family_folders
                 .extend(line.split_once("Skipstone: tables in cf_paths: ").map(|it| it.1.into()));
-            if let Some(name) = between("- Options for column family [", "]:") {
+            if let Some((_, setting)) = line.split_once(SETTING_LINE) {
+                self.setting = Some(setting.to_owned());
+            } else if let Some((_, policy)) = line.split_once("Transaction write_policy is ") {
+                self.writes_before_commit = policy != "0";
+            } else if let Some(name) = between("- Options for column family [", "]:") {
                 family = self.families.get_mut(name);
             } else if let Some((family, (name, value))) = family.as_mut().zip(line.split_once(": "))
             {

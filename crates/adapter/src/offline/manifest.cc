@@ -1,7 +1,11 @@
 // Replays a database's MANIFEST with RocksDB's own parsers. It takes no lock, and needs none of the
 // application's comparators.
+#include <span>
+
 #include "src/db/family.h"
+#include "db/log_writer.h"
 #include "file/sequence_file_reader.h"
+#include "file/writable_file_writer.h"
 #include "src/versions/differences.h"
 
 namespace skipstone {
@@ -33,7 +37,9 @@ void Forward(const VersionEdit& edit, const Sink<Edit>* sink) {
   Give(sink, plain);
 }
 
-Status Replay(const std::string& folder, const Sink<Edit>* sink, bool* cut_short) {
+// Calls `visit` with each edit that counts, and the record that it was decoded from.
+template <typename Visit>
+Status Replay(const std::string& folder, bool* cut_short, Visit visit) {
   const std::shared_ptr<FileSystem> fs = FileSystem::Default();
   std::string path;
   uint64_t number;
@@ -46,17 +52,17 @@ Status Replay(const std::string& folder, const Sink<Edit>* sink, bool* cut_short
   log::Reader reader(nullptr, std::move(file), &corruption, /*checksum=*/true, 0);
   Slice record;
   std::string scratch;
-  std::vector<VersionEdit> group;
+  std::vector<std::pair<VersionEdit, std::string>> group;
   bool complete = false;
   uint64_t whole_bytes = 0;
   // As in RocksDB, a record or an atomic group that is still being written does not count.
   while (reader.ReadRecord(&record, &scratch) && corruption.status.ok()) {
-    VersionEdit& edit = group.emplace_back();
+    VersionEdit& edit = group.emplace_back(VersionEdit(), record.ToString()).first;
     status = edit.DecodeFrom(record);
     if (!status.ok()) return status;
     complete |= edit.HasNextFile();
     if (edit.IsInAtomicGroup() && edit.GetRemainingEntries() > 0) continue;
-    for (const VersionEdit& member : group) Forward(member, sink);
+    for (const auto& [member, bytes] : group) visit(member, bytes);
     group.clear();
     whole_bytes = reader.LastRecordEnd();
   }
@@ -65,12 +71,42 @@ Status Replay(const std::string& folder, const Sink<Edit>* sink, bool* cut_short
   return complete ? status : Status::Corruption(path, "it is empty or cut short");
 }
 
+Status WriteWithout(const std::string& folder, const std::string& path, std::span<const TablePlace> tables) {
+  std::unique_ptr<WritableFileWriter> file;
+  Status status = WritableFileWriter::Create(FileSystem::Default(), path, {}, &file, nullptr);
+  if (!status.ok()) return status;
+  log::Writer writer(std::move(file), 0, /*recycle_log_files=*/false);
+  const auto append = [&](const VersionEdit&, const std::string& record) {
+    if (status.ok()) status = writer.AddRecord(WriteOptions(), record);
+  };
+  bool cut_short;
+  if (const Status replayed = Replay(folder, &cut_short, append); !replayed.ok()) return replayed;
+  for (const TablePlace& table : tables) {
+    VersionEdit edit;
+    edit.SetColumnFamily(table.family);
+    edit.DeleteFile(table.level, table.number);
+    std::string record;
+    edit.EncodeTo(&record);
+    append(edit, record);
+  }
+  return status;
+}
+
 }  // namespace
 
-extern "C" bool sk_replay_manifest(Bytes folder, const Sink<Edit>* sink, Text* error) noexcept {
+extern "C" {
+
+bool sk_replay_manifest(Bytes folder, const Sink<Edit>* sink, Text* error) noexcept {
   bool cut_short = false;
-  Attempt(error, [&] { return Replay(SliceOf(folder).ToString(), sink, &cut_short); });
+  const auto forward = [&](const VersionEdit& edit, const std::string&) { Forward(edit, sink); };
+  Attempt(error, [&] { return Replay(SliceOf(folder).ToString(), &cut_short, forward); });
   return cut_short;
 }
 
+void sk_write_manifest_without(Bytes folder, Bytes file, const TablePlace* tables, size_t count,
+                               Text* error) noexcept {
+  Attempt(error, [&] { return WriteWithout(SliceOf(folder).ToString(), SliceOf(file).ToString(), {tables, count}); });
+}
+
+}  // extern "C"
 }  // namespace skipstone

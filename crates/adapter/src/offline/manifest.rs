@@ -8,7 +8,8 @@ use skipstone_core::Error;
 use skipstone_core::stats::Unusable;
 use skipstone_engine::host::{BYTEWISE_NAME, Order, TableFile, TableIdentity};
 
-use super::places::{databases_in, is_database, tables_elsewhere};
+use super::other_formats::is_pebble;
+use super::places::{databases_in, is_database, is_table, tables_elsewhere};
 use crate::db::family::ListedTable;
 use crate::ffi::{Bytes, Sink, Text, attempt, slice_from, with_sink};
 use crate::table::local_source;
@@ -33,6 +34,37 @@ unsafe extern "C" {
     /// Returns whether the MANIFEST ends inside a record, which is then left out.
     safe fn sk_replay_manifest(folder: Bytes<'_>, edits: &Sink<Edit<'_>>, error: &mut Text)
     -> bool;
+    /// Writes the whole records of the folder's MANIFEST to `file`, and then some that delete the tables.
+    ///
+    /// # Safety
+    /// There must be `count` tables.
+    fn sk_write_manifest_without(
+        folder: Bytes<'_>,
+        file: Bytes<'_>,
+        tables: *const TablePlace,
+        count: usize,
+        error: &mut Text,
+    );
+}
+
+/// Where a MANIFEST lists a table.
+#[repr(C)]
+pub struct TablePlace {
+    pub family: u32,
+    pub level: u32,
+    pub number: u64,
+}
+
+/// Changes the MANIFEST of a copy of a database, so that it no longer lists these tables.
+pub fn remove_tables(copy: &Path, manifest: &Path, tables: &[TablePlace]) -> Result<(), Error> {
+    let draft = manifest.with_extension("draft");
+    let (folder, file) = (Bytes::of_path(copy), Bytes::of_path(&draft));
+    // SAFETY: the pointer and the count are those of one slice.
+    attempt(|error| unsafe {
+        sk_write_manifest_without(folder, file, tables.as_ptr(), tables.len(), error)
+    })
+    .map_err(|cause| Error::unreadable(manifest, cause))?;
+    std::fs::rename(&draft, manifest).map_err(|cause| Error::io("replace", manifest, cause))
 }
 
 const DEFAULT_FAMILY: &str = "default";
@@ -58,6 +90,8 @@ impl LiveTable {
 
 #[derive(Default)]
 pub struct LiveFamily {
+    /// What a MANIFEST and a trace know it by.
+    pub id: u32,
     pub name: String,
     pub comparator: String,
     keeps_timestamps: bool,
@@ -75,9 +109,14 @@ impl LiveFamily {
         Order::named(&self.comparator)
     }
 
+    /// Whether its comparator is one of RocksDB's own that take a timestamp of 64 bits.
+    pub fn has_timestamps(&self) -> bool {
+        self.comparator.ends_with(".u64ts")
+    }
+
     fn apply(&mut self, edit: &Edit<'_>, folder: &Path) {
         if edit.adds_family {
-            self.name = edit.new_family.text();
+            (self.id, self.name) = (edit.family, edit.new_family.text());
         }
         if !edit.comparator.is_empty() {
             (self.comparator, self.keeps_timestamps) =
@@ -88,7 +127,7 @@ impl LiveFamily {
             (slice_from(edit.removed, edit.removed_count), slice_from(edit.added, edit.added_count))
         };
         removed.iter().for_each(|number| drop(self.tables.remove(number)));
-        let stamped = self.keeps_timestamps && self.comparator.ends_with(".u64ts");
+        let stamped = self.keeps_timestamps && self.has_timestamps();
         let bare =
             |key: &[u8]| key[..key.len().saturating_sub(if stamped { 8 } else { 0 })].to_vec();
         for &ListedTable { number, identity, ref smallest, ref largest, level } in added {
@@ -112,25 +151,37 @@ pub fn read(folder: &Path) -> Result<Manifest, Error> {
 
 /// Tables are also sought in the folders `elsewhere`.
 pub fn read_with(folder: &Path, elsewhere: &[PathBuf]) -> Result<Manifest, Error> {
+    check_is_database(folder)?;
+    read_copy(folder, folder, elsewhere)
+}
+
+pub fn check_is_database(folder: &Path) -> Result<(), Error> {
     check_library()?;
     folder.read_dir().map_err(|cause| Error::io("read", folder, cause))?;
-    if !is_database(folder) {
-        let cause = match &databases_in(folder)[..] {
-            [] => "it is not a RocksDB database: it has no CURRENT file".to_owned(),
-            all @ [first, ..] => {
-                format!("it is not a RocksDB database, but holds {}, such as {first:?}", all.len())
-            }
-        };
-        return Err(Error::unreadable(folder, cause));
-    }
-    let outcome = (1..ATTEMPTS).fold(replay(folder), |last, _| last.or_else(|_| replay(folder)));
+    let cause = match &databases_in(folder)[..] {
+        _ if is_pebble(folder) => {
+            "it is a Pebble database, which Skipstone does not read".to_owned()
+        }
+        _ if is_database(folder) => return Ok(()),
+        [] => "it is not a RocksDB database: it has no CURRENT file".to_owned(),
+        all @ [first, ..] => {
+            format!("it is not a RocksDB database, but holds {}, such as {first:?}", all.len())
+        }
+    };
+    Err(Error::unreadable(folder, cause))
+}
+
+/// Reads the MANIFEST in `copy`, and finds the tables that it lists in the database `folder`.
+pub fn read_copy(copy: &Path, folder: &Path, elsewhere: &[PathBuf]) -> Result<Manifest, Error> {
+    let outcome =
+        (1..ATTEMPTS).fold(replay(copy, folder), |last, _| last.or_else(|_| replay(copy, folder)));
     let mut manifest = outcome.map_err(|cause| Error::unreadable(folder, cause))?;
     let others = LazyCell::new(|| tables_elsewhere(folder, elsewhere));
-    for (number, table) in manifest.families.iter_mut().flat_map(|family| &mut family.tables) {
-        if !table.path.exists()
-            && let Some(other) = others.get(number)
-        {
-            table.path = other.clone();
+    let tables = manifest.families.iter_mut().flat_map(|family| &mut family.tables);
+    for (number, table) in tables.filter(|(_, table)| !table.path.exists()) {
+        let renamed = Some(table.path.with_extension("ldb")).filter(|path| path.exists());
+        if let Some(other) = renamed.or_else(|| others.get(number).cloned()) {
+            table.path = other;
         }
     }
     Ok(manifest)
@@ -150,12 +201,12 @@ pub fn unlisted_tables(folder: &Path) -> Result<(Vec<PathBuf>, bool), Error> {
     }
     let tables = manifest.families.iter().flat_map(|family| family.tables.values());
     let listed: HashSet<_> = tables.map(|table| &table.path).collect();
-    files.retain(|file| file.extension().is_some_and(|it| it == "sst") && !listed.contains(file));
+    files.retain(|file| is_table(file) && !listed.contains(file));
     files.sort();
     Ok((files, manifest.cut_short))
 }
 
-fn replay(folder: &Path) -> Result<Manifest, String> {
+fn replay(copy: &Path, folder: &Path) -> Result<Manifest, String> {
     let mut families =
         BTreeMap::from([(0, LiveFamily::named(DEFAULT_FAMILY.to_owned(), BYTEWISE_NAME))]);
     let apply = |edit: &Edit<'_>| {
@@ -167,7 +218,7 @@ fn replay(folder: &Path) -> Result<Manifest, String> {
         true
     };
     let cut_short = attempt(|error| {
-        with_sink(apply, |edits| sk_replay_manifest(Bytes::of_path(folder), edits, error))
+        with_sink(apply, |edits| sk_replay_manifest(Bytes::of_path(copy), edits, error))
     })?;
     Ok(Manifest { families: families.into_values().collect(), cut_short })
 }

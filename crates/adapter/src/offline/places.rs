@@ -12,6 +12,11 @@ pub fn is_database(folder: &Path) -> bool {
     folder.join("CURRENT").is_file()
 }
 
+/// RocksDB also reads a table under LevelDB's name for it.
+pub(super) fn is_table(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it == "sst" || it == "ldb")
+}
+
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -59,7 +64,6 @@ pub(super) fn tables_elsewhere(folder: &Path, told: &[PathBuf]) -> HashMap<u64, 
     // A lone folder in the LOG is, in a copy, the original's. A table that the copy has lost must show.
     let LastRun { table_folders: logged, family_folders, .. } = LastRun::of(folder);
     files.extend(family_folders.iter().flat_map(|other| entries(other)));
-    let is_table = |file: &PathBuf| file.extension().is_some_and(|it| it == "sst");
     if logged.len() > 1
         || (!entries(folder).any(|it| is_table(&it)) && !logged.iter().any(|it| is_database(it)))
     {
@@ -69,7 +73,7 @@ pub(super) fn tables_elsewhere(folder: &Path, told: &[PathBuf]) -> HashMap<u64, 
     files
         .into_iter()
         .rev()
-        .filter(is_table)
+        .filter(|file| is_table(file))
         .filter_map(|file| Some((number(&file)?, file)))
         .collect()
 }

@@ -14,6 +14,25 @@ unsafe extern "C" {
     fn sk_layout_problem(problem: &mut Text);
 }
 
+/// A version of RocksDB that Skipstone can be built for.
+pub struct AcceptedVersion {
+    pub version: &'static str,
+    /// The Rust crates that bring it, such as `rocksdb@0.25.0`.
+    pub crates: Vec<&'static str>,
+}
+
+/// The oldest comes first.
+pub fn accepted_versions() -> impl Iterator<Item = AcceptedVersion> {
+    include_str!("versions.txt").lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
+        let mut columns = line.split_whitespace();
+        let (version, crates) = (columns.next()?, columns.next_back()?);
+        Some(AcceptedVersion {
+            version,
+            crates: crates.split(',').filter(|it| *it != "-").collect(),
+        })
+    })
+}
+
 /// The version of the RocksDB that is linked.
 pub fn library_version() -> String {
     Text::from(|version| sk_library_version(version)).bytes().text()

@@ -138,8 +138,7 @@ impl MemoryLimit {
     #[doc(hidden)]
     pub fn request_balancing(&self) -> bool {
         let crowded = self.used() > self.bytes() - self.bytes() / RESERVE;
-        (crowded || self.has_shrunk_any())
-            && !self.0.needs_balancing.swap(true, Ordering::AcqRel)
+        (crowded || self.has_shrunk_any()) && !self.0.needs_balancing.swap(true, Ordering::AcqRel)
     }
 
     /// Whether a balancing has been requested.

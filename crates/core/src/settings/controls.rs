@@ -54,7 +54,8 @@ impl Controls {
 
 impl fmt::Display for Controls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = |bytes| if bytes == usize::MAX { UNLIMITED.to_owned() } else { format!("{bytes}") };
+        let size =
+            |bytes| if bytes == usize::MAX { UNLIMITED.to_owned() } else { format!("{bytes}") };
         let options = [
             self.gate.map(|enabled| format!("{PREFIX}gate={enabled}")),
             self.memory.map(|bytes| format!("{PREFIX}memory={}", size(bytes))),

@@ -47,7 +47,10 @@ impl fmt::Display for Stats {
         }
         if let Some(limit) = self.memory_limit {
             let Counts { memory_bytes, shed_bytes, .. } = self.total;
-            writeln!(f, "memory limit: {limit} bytes; filters take {memory_bytes}, and have shed {shed_bytes}")?;
+            writeln!(
+                f,
+                "memory limit: {limit} bytes; filters take {memory_bytes}, and have shed {shed_bytes}"
+            )?;
         }
         if let Some(gate) = &self.gate {
             writeln!(f, "{gate}")?;

@@ -18,7 +18,8 @@ impl Stats {
         let (mut page, mut taken) = (Page::default(), HashSet::new());
         for (name, stats) in databases {
             let numbered = (2..).map(|nth| format!("{name} ({nth})"));
-            let name = [name.to_owned()].into_iter().chain(numbered).find(|it| taken.insert(it.clone()));
+            let name =
+                [name.to_owned()].into_iter().chain(numbered).find(|it| taken.insert(it.clone()));
             page.add_database(&label("database", &name.expect("the names are endless")), stats);
         }
         page.metrics.into_iter().map(|(_, lines)| lines).collect()
@@ -130,7 +131,14 @@ impl Page {
             ("older_iterator", gate.stood_aside.older_iterator),
         ] {
             let labels = format!("{family},{}", label("outcome", outcome));
-            self.add(&labels, &[("gate_keys_total", keys, "Lookups and seeks checked by Skipstone before RocksDB, by outcome.")]);
+            self.add(
+                &labels,
+                &[(
+                    "gate_keys_total",
+                    keys,
+                    "Lookups and seeks checked by Skipstone before RocksDB, by outcome.",
+                )],
+            );
         }
         for (kind, reads) in gate.reads.by_name() {
             let ReadCounts { rejected, passed, stood_aside } = reads;

@@ -6,7 +6,7 @@ use crate::host::{FilterForm, TableFile};
 use crate::table::extra_blocks;
 use crate::table::filter::TableFilter;
 use crate::table::sidecar::Sidecar;
-use crate::table::strength::is_clearly_weaker;
+use crate::table::strength::{CLEARLY_WEAKER, is_clearly_weaker};
 use skipstone_core::budget::tree::Tree;
 use skipstone_core::filter::layout::Layout;
 use skipstone_core::settings::{Policy, Settings};
@@ -100,15 +100,40 @@ impl Assessment {
         level: u32,
     ) -> Option<(&'static str, (Layout, f64))> {
         let (layout, bits_per_key) = settings.sizing_at(Some(level))?;
-        let auto = settings.policy == Policy::Auto;
-        let weak = is_clearly_weaker(settings, Some(level), self.rate, self.is_ours);
-        let reason = self.fault.or(weak.then_some("its filter is weaker than the setting"))?;
-        let bits = if auto {
-            tree.steady_state_bits(bits_per_key, level, self.keys as f64)
-        } else {
-            bits_per_key
+        let bits = match settings.policy {
+            Policy::Auto => tree.steady_state_bits(bits_per_key, level, self.keys as f64),
+            _ => bits_per_key,
         };
-        Some((reason, (layout, bits.min(layout.max_bits_per_key()))))
+        let bits = bits.min(layout.max_bits_per_key());
+        // `auto` gives a small run far more than the average, and RocksDB's own filters never have that.
+        let weak = is_clearly_weaker(settings, Some(level), self.rate, self.is_ours)
+            || (!self.is_ours && self.rate > CLEARLY_WEAKER * layout.rate_for_bits(bits));
+        let reason = self.fault.or(weak.then_some("its filter is weaker than the setting"))?;
+        Some((reason, (layout, bits)))
+    }
+
+    /// The same table, to be given a filter of ours however good RocksDB's own is.
+    #[must_use]
+    pub fn replacing_stock(self) -> Self {
+        Self {
+            fault: self.fault.or((!self.is_ours).then_some("its filter is RocksDB's own")),
+            ..self
+        }
+    }
+
+    /// Why the table needs no sidecar, where [`wanted`](Self::wanted) gives none.
+    pub fn why_unneeded(&self, settings: &Settings, level: u32) -> &'static str {
+        match settings.sizing_at(Some(level)) {
+            _ if settings.is_off() => "its column family's setting is off",
+            _ if self.keys == 0 => "it has only range deletions",
+            None => "the setting gives its level no filter",
+            Some(_) if self.is_ours => {
+                "it has a filter of Skipstone's that is about as good as the setting"
+            }
+            Some(_) => {
+                "RocksDB's own filter in it passes less than twice as many absent keys as the setting would"
+            }
+        }
     }
 }
 

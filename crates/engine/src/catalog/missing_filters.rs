@@ -76,7 +76,10 @@ impl Catalog {
                 ));
             }
             Lack::AliasingComparator => {
-                return Some(format!("column family {family:?} is read with no filter, as {}", Unusable::Comparator));
+                return Some(format!(
+                    "column family {family:?} is read with no filter, as {}",
+                    Unusable::Comparator
+                ));
             }
             Lack::UnusableFilter => {
                 "tables with a filter that is damaged or cannot be read, which `skipstone verify` lists"

@@ -103,7 +103,8 @@ impl Catalog {
         let had_one = self.limit().is_some();
         let limit = self.limit.get_or_init(new);
         if !had_one {
-            let tables = Vec::from_iter(lock(&self.state).slots.values().map(|slot| slot.table.clone()));
+            let tables =
+                Vec::from_iter(lock(&self.state).slots.values().map(|slot| slot.table.clone()));
             for table in tables {
                 table.come_under(limit);
                 self.record_change(&table);
@@ -254,7 +255,12 @@ impl Catalog {
     }
 
     /// Keeps a column family's files readable while none of its tables is open, until it is released.
-    pub fn hold_family(&self, id: FamilyId, name: &str, source: &Arc<dyn TableSource>) -> Arc<FileAccess> {
+    pub fn hold_family(
+        &self,
+        id: FamilyId,
+        name: &str,
+        source: &Arc<dyn TableSource>,
+    ) -> Arc<FileAccess> {
         let mut state = lock(&self.state);
         let family = state.family(id);
         family.source = Some(source.clone());

@@ -45,7 +45,9 @@ impl Catalog {
     pub fn note_writer(&self, family: &str, ours: bool) {
         let warning = "writes tables without Skipstone: its options were not given to install, \
                        or its table factory was replaced afterwards";
-        let unexplained = !ours && !self.settings.of(family).is_off() && !self.warnings.has(family, Topic::Unserved);
+        let unexplained = !ours
+            && !self.settings.of(family).is_off()
+            && !self.warnings.has(family, Topic::Unserved);
         self.warnings.set_for(family, Topic::PolicyBypassed, unexplained.then_some(warning));
     }
 

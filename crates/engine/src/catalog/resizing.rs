@@ -36,7 +36,8 @@ impl Table {
             return;
         };
         reservation.come_under(limit);
-        if let (FilterState::Resident(loaded), Some(filter)) = (&mut state.filter, &*self.filter.load())
+        if let (FilterState::Resident(loaded), Some(filter)) =
+            (&mut state.filter, &*self.filter.load())
             && loaded.step == 0
         {
             loaded.sizes = filter.sizes();

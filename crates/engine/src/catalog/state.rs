@@ -134,7 +134,8 @@ impl CatalogState {
     pub(super) fn keys_of(&self, number: u64, path: &Path) -> Vec<TableKey> {
         let [first, last] = [0, u64::MAX].map(|serial| TableKey { number, serial });
         // RocksDB lists a table as `.sst` even if it opens it as `.ldb`.
-        let is_named = |slot: &Slot| slot.table.path().with_extension("") == path.with_extension("");
+        let is_named =
+            |slot: &Slot| slot.table.path().with_extension("") == path.with_extension("");
         let named = self.slots.range(first..=last).filter(|(_, slot)| is_named(slot));
         named.map(|(&key, _)| key).collect()
     }

@@ -29,7 +29,8 @@ impl Catalog {
         }
 
         let mut stats = Stats::default();
-        stats.memory_limit = self.limit().map(|it| it.bytes()).filter(|&it| it < usize::MAX).map(|it| it as u64);
+        stats.memory_limit =
+            self.limit().map(|it| it.bytes()).filter(|&it| it < usize::MAX).map(|it| it as u64);
         let mut families: BTreeMap<Arc<str>, ColumnFamilyStats> = BTreeMap::new();
         for (label, mut level) in levels {
             let family = families.entry(label.family.clone()).or_default();

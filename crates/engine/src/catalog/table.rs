@@ -317,7 +317,11 @@ impl Table {
 
     /// Why a filter in the table cannot be used, and whether that is on purpose. `wants_filter` is what the
     /// setting says of the table's level.
-    pub(super) fn problem(&self, level: Option<u32>, wants_filter: bool) -> Option<(Unusable, bool)> {
+    pub(super) fn problem(
+        &self,
+        level: Option<u32>,
+        wants_filter: bool,
+    ) -> Option<(Unusable, bool)> {
         let state = lock(&self.state);
         let for_hits = state.contents.is_some_and(|it| it.filters_for_hits) && level > Some(0);
         let problem = state.stored.extra_block_problem.as_ref().or(state.filter.problem())?;

@@ -108,7 +108,8 @@ impl Gate {
             return Err(read);
         }
         let mut answers = [KeyAnswers::new(key)];
-        let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in()) {
+        let result = match self.check_one(view, family, &mut answers[0], kind, self.audit_one_in())
+        {
             Outcome::Rejected => Ok(None),
             Outcome::Audited => {
                 let result = read(GateDecision::Audit, &GateAnswers::default());

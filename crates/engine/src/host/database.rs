@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skipstone_core::Error;
 
 use super::keys::{Order, PrefixExtractor};
-use super::shared_types::{LogLevel, Answered, TableIdentity};
+use super::shared_types::{Answered, LogLevel, TableIdentity};
 use super::table_file::TableSource;
 use crate::memtable::MemtableFilter;
 

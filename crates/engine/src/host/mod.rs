@@ -11,7 +11,9 @@ mod properties;
 mod shared_types;
 mod table_file;
 
-pub use self::database::{ColumnFamily, FamilyInfo, FamilyOptions, Host, InfoLog, Version, VersionTable};
+pub use self::database::{
+    ColumnFamily, FamilyInfo, FamilyOptions, Host, InfoLog, Version, VersionTable,
+};
 pub use self::keys::{
     BYTEWISE_NAME, Comparator, CustomExtractor, Extractor, Order, PrefixExtractor,
 };

@@ -5,7 +5,7 @@ use skipstone_core::filter::layout::Layout;
 use skipstone_core::settings::{Policy, Settings};
 
 /// A filter is clearly weaker than the setting if it passes this many times as many keys.
-const CLEARLY_WEAKER: f64 = 2.0;
+pub const CLEARLY_WEAKER: f64 = 2.0;
 
 /// `rate` is the share of absent keys that the filter passes, and `ours` says whether Skipstone built it.
 pub fn is_clearly_weaker(settings: &Settings, level: Option<u32>, rate: f64, ours: bool) -> bool {

@@ -11,8 +11,8 @@ use crate::backfill::assess::{Assessment, Wanted};
 use crate::backfill::build::{Failure, NO_IDENTITY, SidecarBuild};
 use crate::catalog::table::Table;
 use crate::catalog::{Catalog, Placed};
-use crate::host::TableFile;
 use crate::gate::Changed;
+use crate::host::TableFile;
 use crate::sync::lock;
 
 /// How long one installation may keep the others waiting.

@@ -83,7 +83,8 @@ impl SettingFile {
         let state = lock(&self.state);
         let mut settings = state.settings.clone();
         settings.audit_one_in = state.controls.audit.unwrap_or(0);
-        settings.memory_limit = (state.controls.memory != Some(usize::MAX)).then(|| self.limit.clone());
+        settings.memory_limit =
+            (state.controls.memory != Some(usize::MAX)).then(|| self.limit.clone());
         settings
     }
 
@@ -95,13 +96,16 @@ impl SettingFile {
             // A file that is being written may be cut short, so a text counts only once it is read twice.
             if text == state.last_read {
                 match text.clone().and_then(|text| parse(&text)) {
-                    Ok(parsed) => ((state.settings, state.controls), state.problem) = (parsed, None),
+                    Ok(parsed) => {
+                        ((state.settings, state.controls), state.problem) = (parsed, None)
+                    }
                     Err(cause) => state.problem = Some(cause),
                 }
             }
             (state.last_read, state.read_at) = (text, Instant::now());
         }
-        let warning = |cause| format!("{:?} is refused, and the last good setting stays: {cause}", self.path);
+        let warning =
+            |cause| format!("{:?} is refused, and the last good setting stays: {cause}", self.path);
         (state.controls, state.problem.as_ref().map(warning))
     }
 }
@@ -112,9 +116,11 @@ mod tests {
 
     #[test]
     fn a_file_as_people_save_it_gives_the_clean_files_setting() {
-        let described = |text| parse(text).map(|(settings, controls)| format!("{settings} {controls}"));
+        let described =
+            |text| parse(text).map(|(settings, controls)| format!("{settings} {controls}"));
         let clean = described("auto:8+audit:5;events=off\nskipstone.gate=false");
-        let expected = "auto:8;events=off skipstone.gate=false, skipstone.memory=unlimited, skipstone.audit=5";
+        let expected =
+            "auto:8;events=off skipstone.gate=false, skipstone.memory=unlimited, skipstone.audit=5";
         assert_eq!(clean.as_deref(), Ok(expected));
         let saved = "\u{feff}# A canary\r\n auto:8+audit:5; \r\n\r\nevents=off\r\nskipstone.gate = false\r\n";
         assert_eq!(described(saved), clean);

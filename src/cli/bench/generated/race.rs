@@ -10,7 +10,7 @@ use rocksdb::{
     ReadOptions, WaitForCompactOptions, WriteBatch,
 };
 
-use super::ribbon::ribbon_setting;
+use crate::cli::bench::ribbon::ribbon_setting;
 use crate::cli::{database, progress};
 use crate::{Config, Db, KeyHash};
 
