@@ -48,3 +48,18 @@ conda_environment() {
   fi
   printf '%s\n' "$prefix"
 }
+
+# Debian's package would start a Prometheus server, so promtool is only unpacked from it.
+need_promtool() {
+  local folder=$cache/prometheus
+  PATH=$PATH:$folder/usr/bin
+  have promtool && return
+  have apt-get || fail "promtool is missing; install it from https://prometheus.io and run again"
+  say "unpacking promtool from Debian's prometheus into $folder"
+  mkdir -p "$folder/lists/partial"
+  # Package lists of its own let this work without root.
+  local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+    -o "APT::Sandbox::User=$(id -un)")
+  (cd "$folder" && "${apt[@]}" update && "${apt[@]}" download prometheus && dpkg-deb -x prometheus_*.deb .) >&2
+  rm -rf "$folder/lists" "$folder"/*.deb
+}

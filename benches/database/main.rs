@@ -11,6 +11,7 @@ mod lookups;
 mod memory;
 mod paths;
 mod plot;
+mod predictions;
 #[path = "../timing/ranges.rs"]
 mod ranges;
 mod scale;
@@ -61,6 +62,7 @@ fn main() {
     });
     section("shapes", true, &live::other_keys);
     section("mixes", true, &live::mixes);
+    section("predictions", true, &predictions::run);
     section("repeats", true, &live::repeated_false_positives);
     section("scans", true, &scans::all_shapes);
     section("puts", true, &writing::puts);

@@ -1,6 +1,8 @@
-//! RocksDB's own filters, outside any table, for `benches/filters` to race.
+//! The parts of stock RocksDB that the `rocksdb` crate lacks: its filters outside any table, for
+//! `benches/filters` to race, its traces, and its other policies for transactions.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_char, c_void};
+use std::path::Path;
 
 // It is named so that RocksDB is linked.
 use librocksdb_sys as _;
@@ -40,4 +42,34 @@ unsafe extern "C" {
         batched: bool,
     ) -> usize;
     pub fn sk_peer_free(filter: *mut c_void);
+}
+
+unsafe extern "C" {
+    fn sk_peer_start_trace(handle: *mut c_void, path: *const c_char);
+    fn sk_peer_end_trace(handle: *mut c_void);
+    fn sk_peer_write_transactions(path: *const c_char, unprepared: bool);
+}
+
+fn c_string(path: &Path) -> CString {
+    CString::new(path.as_os_str().as_encoded_bytes()).expect("a path has no zero byte")
+}
+
+/// Runs `work`, and has RocksDB trace it to a file.
+///
+/// # Safety
+/// `handle` must be the C API's handle of a column family of a database that stays open.
+pub unsafe fn trace<H>(handle: *mut H, file: &Path, work: impl FnOnce()) {
+    // SAFETY: this is the function's own precondition.
+    unsafe { sk_peer_start_trace(handle.cast(), c_string(file).as_ptr()) };
+    work();
+    // SAFETY: as above.
+    unsafe { sk_peer_end_trace(handle.cast()) };
+}
+
+/// Makes a `WRITE_PREPARED` or `WRITE_UNPREPARED` database. A table has `flushed=old`. The log has committed
+/// transactions that leave `a=first`, `b=first` and `c=second`, and a prepared one that puts `flushed` and
+/// `uncommitted`.
+pub fn write_transactions(folder: &Path, unprepared: bool) {
+    // SAFETY: the path is a C string that outlives the call.
+    unsafe { sk_peer_write_transactions(c_string(folder).as_ptr(), unprepared) }
 }

@@ -1,16 +1,21 @@
 //! The `skipstone` command, run as users run it.
 
+mod advice;
 mod backfill;
+mod bench;
 mod extra_blocks;
 mod failing_output;
 mod findings;
 mod foreign_tables;
 mod guava;
 mod inspect;
+mod limits;
 mod load_and_get;
+mod other_formats;
 mod page;
 mod places;
 mod ranges;
+mod service;
 mod standalone;
 mod transcripts;
 mod verify;

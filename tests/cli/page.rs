@@ -25,10 +25,14 @@ fn the_page_draws_every_table_and_keeps_names_as_text() {
         if is_root { "--no-sandbox" } else { "" },
         shell.path("page.html").display()
     ));
-    let drawn = [0, 2, 5].map(|band| {
-        dom.matches(&format!("class=\"band{band}\" style=\"left:0.000%;width:100.000%\"")).count()
-    });
-    assert_eq!(drawn, [1, 1, 2]);
+    let drawn = |caption: &str, band: u8| -> usize {
+        let trees = dom.split("<caption>").filter(|tree| tree.starts_with(caption));
+        let table = format!("class=\"band{band}\" style=\"left:0.000%;width:100.000%\"");
+        trees.map(|tree| tree.matches(&table).count()).sum()
+    };
+    assert_eq!([0, 2, 5].map(|band| drawn("As it is", band)), [1, 1, 2]);
+    assert_eq!((0..3).map(|band| drawn("Predicted with Skipstone's", band)).sum::<usize>(), 4);
+    assert!(dom.contains(&format!("<time>{}", shell.tool("date -u -r page.html +%F").trim())));
     assert!(
         dom.contains("<h1>Filters in &lt;b&gt;db</h1>")
             && dom.contains("<h2>&lt;script&gt;x=\"\\x1b[1m")

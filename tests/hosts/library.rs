@@ -53,9 +53,12 @@ fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
         ),
         &program,
     );
-    for case in "c++ c errors memory encrypted copied casts early deadline extractor".split(' ') {
+    for case in
+        "c++ c errors controls memory encrypted copied casts early deadline extractor".split(' ')
+    {
         run(Command::new(&program).arg(case).arg(folder.path().join(case)));
     }
+    shell(r#"promtool check metrics < "$1/controls/page""#, folder.path());
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn only_our_names_are_exported() {
         )
     };
     for names in [exported("-D", "lib/libskipstone.so"), exported("-g", "lib/libskipstone.a")] {
-        assert_eq!(names.len(), 22, "{names:#?}");
+        assert_eq!(names.len(), 24, "{names:#?}");
         assert!(names.iter().all(|name| name.starts_with("skipstone")), "{names:#?}");
     }
     let (opens, others): (Vec<_>, Vec<_>) = exported("-D", "lib/libskipstone_preload.so")

@@ -314,10 +314,37 @@ static void Encrypted() {
   CHECK(bytes.size() > 1000 && !bytes.ends_with("SIDE"));
 }
 
+// Leaves a page of metrics for two databases, one opened from C++ and one from C, in a file.
+static void Controls() {
+  const Options options = Creating();
+  std::unique_ptr<DB> db;
+  Ok(skipstone::Open("auto:10", options, path, &db));
+  Fill(db.get(), db->DefaultColumnFamily());
+  Ok(db->SetOptions({{"skipstone.gate", "false"}}));
+  CHECK(db->SetOptions({{"skipstone.gate", "true"}, {"skipstone.audit", "x"}}).IsInvalidArgument());
+  CHECK(!IsGated(db.get(), db->DefaultColumnFamily()));
+  Ok(db->SetDBOptions({{"skipstone.gate", "true"}, {"max_background_jobs", "3"}}));
+  CHECK(IsGated(db.get(), db->DefaultColumnFamily()) && db->GetDBOptions().max_background_jobs == 3);
+
+  char* error = nullptr;
+  rocksdb_t* in_c = skipstone_open("auto:10", reinterpret_cast<const rocksdb_options_t*>(&options),
+                                   (path + "/other").c_str(), &error);
+  const char *names[] = {"skipstone.memory"}, *values[] = {"1KiB"};
+  rocksdb_set_options(in_c, 1, names, values, &error);
+  CHECK(!error);
+  char* page = skipstone_metrics();
+  CHECK(page == skipstone::Metrics());
+  CHECK(std::string(page).find("/other\"} 1024\n") != std::string::npos);
+  CHECK(std::string(page).find("skipstone_warnings{database=\"" + path + "\"}") != std::string::npos);
+  std::ofstream(path + "/page") << page;
+  std::free(page);
+  rocksdb_close(in_c);
+}
+
 int main(int, char** arguments) {
   path = arguments[2];
   const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
-      {"errors", Errors}, {"memory", InMemory}, {"encrypted", Encrypted},
+      {"errors", Errors}, {"controls", Controls}, {"memory", InMemory}, {"encrypted", Encrypted},
       {"copied", OptionsThatWereOurs}, {"casts", DynamicCasts}, {"early", [] {}},
       {"deadline", DeadlineAfterHits}, {"extractor", ExtractorChangedDuringCompaction}};
   cases.at(arguments[1])();

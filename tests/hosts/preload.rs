@@ -1,8 +1,11 @@
 //! Programs that know nothing of Skipstone.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use crate::{installed, metric, outcome, preloaded, run, shell};
 
@@ -36,6 +39,7 @@ fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
     assert_eq!(gated, EVERY_OPEN);
     assert!(errors.lines().count() == 1 && errors.contains("\"default\" is not gated"), "{errors}");
     let metrics = folder.path().join("metrics");
+    shell(r#"promtool check metrics < "$1""#, &metrics);
     for database in ["db\"", "db/ttl\"", "db/mixed\""] {
         assert!(metric(&metrics, &["gate_keys_total", database, "rejected"]) > 900, "{database}");
         assert!(metric(&metrics, &["gate_audits_total", database]) >= 9, "{database}");
@@ -79,6 +83,51 @@ fn a_bad_setting_fails_the_open() {
         !succeeded && errors.contains("Skipstone") && errors.contains("\"ten\" is not a number")
     );
     assert!(!folder.path().join("db").exists() && !errors.contains("no database was served"));
+}
+
+#[test]
+fn a_setting_in_a_file_is_followed_and_a_bad_one_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (program, file) = (folder.path().join("following"), folder.path().join("setting"));
+    let build = r#"flags=$(pkg-config --cflags --libs skipstone)
+        cc -Wall -Wextra -Werror tests/hosts/following.c ${flags/-lskipstone} -Wl,--no-as-needed -lstdc++ -o "$1""#;
+    shell(build, &program);
+    let mut command = preloaded(&program, &format!("@{}", file.display()));
+    let (succeeded, _, errors) = outcome(command.arg(folder.path()));
+    assert!(!succeeded && errors.contains("setting\": No such file"), "{errors}");
+
+    fs::write(&file, "\u{feff}auto:10\r\nskipstone.gate=false\r\n").unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    // The deadline only turns a hang into a failure.
+    let mut becomes = |name: &str, value: u64| {
+        let reached = (0..1200).any(|_| {
+            writeln!(child.stdin.as_ref().unwrap(), "skipstone.{name}").unwrap();
+            let holds = answers.next().unwrap().unwrap() == format!("{value} {value}");
+            std::thread::sleep(Duration::from_millis(if holds { 0 } else { 50 }));
+            holds
+        });
+        assert!(reached, "{name} never became {value}");
+    };
+    becomes("gate-enabled", 0);
+    fs::write(&file, "auto:10+memory:2MiB+audit:9").unwrap();
+    becomes("memory-limit", 2 << 20);
+    becomes("gate-enabled", 1);
+    fs::write(&file, "auto:10+memory:plenty\nskipstone.gate=false").unwrap();
+    becomes("warnings", 1);
+    becomes("memory-limit", 2 << 20);
+    becomes("gate-enabled", 1);
+    let errors = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert!(errors.lines().count() == 1 && errors.contains("not a size"), "{errors}");
+    let log = fs::read_to_string(folder.path().join("1/LOG")).unwrap();
+    assert!(
+        log.contains("skipstone.memory=2097152, skipstone.audit=9") && log.contains("not a size")
+    );
 }
 
 /// The system's `ldb` has an older RocksDB.

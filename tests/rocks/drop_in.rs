@@ -142,3 +142,18 @@ fn saved_options_that_name_the_applications_code_must_be_completed() {
     let db = Db::open_cf_with_opts(&options, &folder, families, &bloom()).unwrap();
     assert_eq!(db.get("key").unwrap().unwrap(), b"value");
 }
+
+#[test]
+fn tables_that_have_leveldbs_names_are_gated() {
+    for open_files in [-1, 20] {
+        let (folder, mut options) = (folder(), uncompacted(options()));
+        options.set_max_open_files(open_files);
+        flush_tables(&Db::open(&options, &folder, &bloom()).unwrap(), 30, 100);
+        for table in table_files(folder.path()) {
+            std::fs::rename(&table, table.with_extension("ldb")).unwrap();
+        }
+        let db = Db::open(&options, &folder, &bloom()).unwrap();
+        assert_gated(&db, 3000, gated(&db));
+        assert_eq!((db.stats().total.tables, db.stats().warnings.len()), (30, 0));
+    }
+}

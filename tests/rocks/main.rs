@@ -1,9 +1,11 @@
 //! Skipstone on the real RocksDB.
 
 mod adoption;
+mod alerts;
 mod auto;
 mod backfill;
 mod boundary;
+mod controls;
 mod cpp;
 mod crashes;
 mod damage;
