@@ -47,7 +47,7 @@ unsafe extern "C" {
 unsafe extern "C" {
     fn sk_peer_start_trace(handle: *mut c_void, path: *const c_char);
     fn sk_peer_end_trace(handle: *mut c_void);
-    fn sk_peer_write_transactions(path: *const c_char, unprepared: bool);
+    fn sk_peer_write_transactions(path: *const c_char, unprepared: bool, prepares: bool);
 }
 
 fn c_string(path: &Path) -> CString {
@@ -68,8 +68,8 @@ pub unsafe fn trace<H>(handle: *mut H, file: &Path, work: impl FnOnce()) {
 
 /// Makes a `WRITE_PREPARED` or `WRITE_UNPREPARED` database. A table has `flushed=old`. The log has committed
 /// transactions that leave `a=first`, `b=first` and `c=second`, and a prepared one that puts `flushed` and
-/// `uncommitted`.
-pub fn write_transactions(folder: &Path, unprepared: bool) {
+/// `uncommitted`. Without `prepares` it has plain writes that leave the same values, and no transaction.
+pub fn write_transactions(folder: &Path, unprepared: bool, prepares: bool) {
     // SAFETY: the path is a C string that outlives the call.
-    unsafe { sk_peer_write_transactions(c_string(folder).as_ptr(), unprepared) }
+    unsafe { sk_peer_write_transactions(c_string(folder).as_ptr(), unprepared, prepares) }
 }

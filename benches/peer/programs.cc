@@ -31,7 +31,7 @@ void sk_peer_start_trace(ColumnFamilyHandleImpl* const* handle, const char* path
 
 void sk_peer_end_trace(ColumnFamilyHandleImpl* const* handle) { Check(DatabaseOf(handle)->EndTrace()); }
 
-void sk_peer_write_transactions(const char* path, bool unprepared) {
+void sk_peer_write_transactions(const char* path, bool unprepared, bool prepares) {
   Options options;
   options.create_if_missing = true;
   TransactionDBOptions locking;
@@ -40,6 +40,14 @@ void sk_peer_write_transactions(const char* path, bool unprepared) {
   Check(TransactionDB::Open(options, locking, path, &db));
   Check(db->Put({}, "flushed", "old"));
   Check(db->Flush({}));
+  if (!prepares) {
+    WriteBatch batch;
+    for (const char* key : {"a", "b"}) Check(batch.Put(key, "first"));
+    Check(batch.Delete("c"));
+    Check(db->Write({}, &batch));
+    Check(db->Put({}, "c", "second"));
+    return delete db;
+  }
   const auto prepare = [&](const char* name, std::initializer_list<const char*> keys) {
     std::unique_ptr<Transaction> transaction(db->BeginTransaction({}));
     Check(transaction->SetName(name));

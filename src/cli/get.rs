@@ -94,7 +94,13 @@ impl Get {
     fn open(&self) -> Result<(Db, Reading)> {
         // RocksDB counts data blocks at the cache, so there must be one.
         let table_options = "no_block_cache=false;block_cache=1G";
-        let plan = ReadingPlan { folder: &self.db, family: &self.cf, table_options, values: true };
+        let plan = ReadingPlan {
+            folder: &self.db,
+            family: &self.cf,
+            others: &[],
+            table_options,
+            values: true,
+        };
         let (db, reading) = plan.open_with(|reading| {
             reading.options.enable_statistics();
             // The default column family is opened too, perhaps with a stand-in for its comparator.

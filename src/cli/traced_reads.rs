@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::progress;
 use crate::KeyHash;
 use skipstone_adapter::binding::trace::{self, TracedKey, TracedKind};
+use skipstone_adapter::offline::last_run::LastRun;
 use skipstone_adapter::offline::manifest::LiveFamily;
 use skipstone_inspect::text::{count, percent, shown};
 
@@ -54,13 +55,13 @@ pub(super) struct TracedReads {
 }
 
 impl TracedReads {
-    /// `families` are those of the database that the trace is of.
-    pub(super) fn of(path: &Path, families: &[LiveFamily]) -> Result<Self> {
+    /// The trace is of the database in `folder`, which has these column families.
+    pub(super) fn of(path: &Path, folder: &Path, families: &[LiveFamily]) -> Result<Self> {
         let _bar = progress::bar("reading the trace", None);
         let ids = HashSet::<u32>::from_iter(families.iter().map(|family| family.id));
         let (mut reads, mut read_keys) = (Vec::new(), HashSet::new());
         let (mut keys, mut bytes, mut strays, mut put_later) = (0, 0, 0u64, 0usize);
-        trace::read(
+        let cut_short = trace::read(
             path,
             |&TracedKey { ref key, ref lower_bound, ref upper_bound, family, kind }| {
                 let identity = (family, KeyHash::of(&**key));
@@ -108,6 +109,17 @@ impl TracedReads {
                 "Only the first {} keys of the trace were read.",
                 count(keys as u64)
             ));
+        }
+        if cut_short {
+            let keys = count(keys as u64);
+            notes.push(format!(
+                "The trace breaks off after {keys} keys. It is still being written, or is damaged."
+            ));
+        }
+        let run = LastRun::of(folder);
+        if families.iter().any(|family| run.family(&family.name).skipstone == Some(true)) {
+            let note = "A trace lacks the lookups that Skipstone answers itself. Take it on stock RocksDB, or with skipstone.gate=false.";
+            notes.push(note.to_owned());
         }
         if strays > 0 {
             let strays = count(strays);

@@ -128,6 +128,13 @@ fn what_cannot_be_raced_is_refused_with_its_cause() {
     shell.refuses("bench db --trace missing", &["missing", "No such file"]);
     service::trace(&shell, &db, || db.put("only", "a write").unwrap());
     shell.refuses("bench db --trace trace", &["no reads"]);
+    service::trace(&shell, &db, || service::serve(&db));
+    let mut bytes = std::fs::read(shell.path("trace")).unwrap();
+    // A `MultiGet` of two keys has its count after a word of flags.
+    let batch = bytes.windows(12).position(|it| it == b"\0\x07\0\0\0\0\0\0\x02\0\0\0").unwrap();
+    bytes[batch + 11] = 0x7f;
+    shell.write("trace", bytes);
+    shell.refuses("bench db --trace trace", &["trace", "damaged"]);
     for share in ["75", "NaN", "75%"] {
         shell.exits(2, &format!("bench db --absent-share {share}"));
     }

@@ -132,12 +132,9 @@ fn the_tables_of_leveldb_pebble_and_a_later_rocksdb_are_named() {
 
 #[test]
 fn a_log_of_write_prepared_transactions_gives_what_has_committed() {
-    for (unprepared, has_info_log) in [(false, true), (true, true), (false, false), (true, false)] {
+    for (unprepared, prepares) in [(false, true), (true, true), (false, false), (true, false)] {
         let shell = Shell::new();
-        skipstone_bench_peer::write_transactions(&shell.path("db"), unprepared);
-        if !has_info_log {
-            fs::remove_file(shell.path("db/LOG")).unwrap();
-        }
+        skipstone_bench_peer::write_transactions(&shell.path("db"), unprepared, prepares);
         let before = shell.contents("db");
         assert_eq!(shell.run("keys unique db"), "a\nb\nc\nflushed\n");
         let got = shell.json("get db a c flushed uncommitted");
@@ -184,4 +181,28 @@ fn every_command_handles_each_of_rocksdbs_own_comparators() {
         let raced = shell.exits(if stamped { 2 } else { 0 }, "bench db --seconds 0.1");
         assert_eq!(text(&raced.stderr).contains("timestamps"), stamped);
     }
+}
+
+#[test]
+fn a_copy_is_read_of_a_database_that_tracks_its_logs_and_has_blob_files() {
+    let (shell, mut options) = (Shell::new(), Options::default());
+    let changes =
+        "create_if_missing=true;track_and_verify_wals_in_manifest=true;enable_blob_files=true";
+    saved_options::change(&mut options, changes).unwrap();
+    options.create_missing_column_families(true);
+    options.set_db_paths(&[rocksdb::DBPath::new(shell.path("tables"), 1 << 30).unwrap()]);
+    let db = DB::open_cf_with_opts(
+        &options,
+        shell.path("db"),
+        [("default", options.clone()), ("idle", options.clone())],
+    )
+    .unwrap();
+    // The other column family's write keeps the first log alive once it is closed and synced.
+    db.put_cf(&db.cf_handle("idle").unwrap(), "key", "logged").unwrap();
+    put_and_flush(&db, "default");
+    db.flush_wal(true).unwrap();
+    drop(db);
+    assert_eq!(shell.json("get db key00002")["results"][0]["value"], "value");
+    assert_eq!(shell.json("get db --cf idle key")["results"][0]["value"], "logged");
+    shell.run("bench db --seconds 0.1");
 }

@@ -115,12 +115,14 @@ fn the_log_gets_the_setting_and_the_statistics_as_often_as_rocksdbs_own() {
 fn under_install_the_log_gets_the_setting_and_warnings_after_a_flush() {
     let (folder, mut options) = (folder(), options());
     install(&mut options, &config("bloom:10;missing=none")).unwrap();
-    flush_keys(&DB::open(&options, &folder).unwrap(), 0..10);
-    let log = log_of(folder.path());
-    assert!(
-        log.contains("Skipstone: setting: bloom:10;missing=none")
-            && log.contains("warning: column family \"missing\"")
-    );
+    for _ in 0..2 {
+        flush_keys(&DB::open(&options, &folder).unwrap(), 0..10);
+        let log = log_of(folder.path());
+        assert!(
+            log.contains("Skipstone: setting: bloom:10;missing=none")
+                && log.contains("warning: column family \"missing\"")
+        );
+    }
 }
 
 #[track_caller]

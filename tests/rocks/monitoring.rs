@@ -168,8 +168,11 @@ fn a_filter_that_was_left_out_on_purpose_raises_no_alert() {
         drop(db);
         let db = Db::open(&options, &folder, reader).unwrap();
         let stats = db.stats();
-        assert_eq!((stats.total.unusable_tables, stats.warnings.len() as u64), (1, alerts));
-        assert!(stats.warnings.iter().all(|warning| warning.contains("skipstone backfill")));
+        let lacking =
+            stats.warnings.iter().filter(|warning| warning.contains("skipstone backfill"));
+        assert_eq!((stats.total.unusable_tables, lacking.count() as u64), (1, alerts));
+        // A memory limit that costs this much has a warning of its own.
+        assert_eq!(stats.warnings.len() as u64, alerts + u64::from(stats.memory_limit.is_some()));
         assert_eq!(stats.total.unfiltered_by_choice, 1 - alerts);
         assert_eq!(db.property_int_value("skipstone.unusable-tables"), Ok(Some(alerts)));
         let series =

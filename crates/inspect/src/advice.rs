@@ -48,7 +48,7 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// That of each of the report's column families, where no lookups have been seen.
+    /// The traffic of each of the report's column families, where no lookups have been seen.
     pub fn assumed(report: &Report, logged: Option<LoggedTraffic>) -> Vec<Self> {
         let families =
             Vec::from_iter(report.column_families.iter().map(|it| (it.sum.entries, &it.run)));

@@ -16,8 +16,9 @@ use skipstone_core::Error;
 /// Some absent keys that are looked up, by the name of their column family.
 pub type Samples = HashMap<String, Vec<Vec<u8>>>;
 
-/// A note tells of a column family's tombstones if they are this share of its entries.
+/// A note tells of a column family's tombstones if they are this share of its entries, and this many.
 const MANY_TOMBSTONES: f64 = 0.05;
+const FEWEST_TOMBSTONES: u64 = 100;
 
 impl Reader {
     fn of(run: &FamilyRun) -> Self {
@@ -157,7 +158,7 @@ impl Report {
 
             let sum = Sum::of(&tables[first..]);
             let tombstones = sum.tombstones as f64 / sum.entries.max(1) as f64;
-            if tombstones >= MANY_TOMBSTONES {
+            if tombstones >= MANY_TOMBSTONES && sum.tombstones >= FEWEST_TOMBSTONES {
                 notes.push(format!(
                     "In column family {:?}, {} of the entries are tombstones. No filter can skip a deleted key, so each lookup of one reads a table until compaction drops it.",
                     family.name,

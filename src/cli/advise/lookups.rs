@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rocksdb::DB;
 
 use crate::cli::progress;
 use crate::cli::traced_reads::{Key, Read, TracedReads};
 use skipstone_adapter::binding::key_states::{KeyState, key_states};
-use skipstone_adapter::binding::reading::ReadingPlan;
+use skipstone_adapter::binding::reading::{Reading, ReadingPlan};
 use skipstone_adapter::offline::manifest::LiveFamily;
 use skipstone_inspect::report::Samples;
 use skipstone_inspect::text::shown;
@@ -72,13 +73,30 @@ impl Lookups {
     fn of(db: &Path, each: &[(&LiveFamily, &[&[u8]])]) -> Result<Self> {
         let (mut lookups, bar) =
             (Self::default(), progress::bar("looking keys up", Some(each.len() as u64)));
+        // The others take the application's comparator or its timestamps.
+        let readable =
+            each.iter().filter(|(family, _)| family.order().is_some() && !family.has_timestamps());
+        let names = Vec::from_iter(readable.map(|(family, _)| &*family.name));
+        let table_options = "filter_policy=bloomfilter:10;no_block_cache=false;block_cache=64M;cache_index_and_filter_blocks=false";
+        let open = |(family, others)| {
+            ReadingPlan { folder: db, family, others, table_options, values: false }.open()
+        };
+        let opened =
+            names.split_first().map(|(&family, others)| open((family, others))).transpose()?;
         for &(family, keys) in each {
             let most = (MOST_LOOKED_UP / each.len()).max(100);
             // Sorted first, so that a pattern in their order cannot skew the part that is kept.
             let mut part = keys.to_vec();
             part.sort_unstable();
             part = part.into_iter().step_by(keys.len().div_ceil(most)).collect();
-            let states = states_of(db, family, &part)?.unwrap_or_else(|| {
+            let can_look_up = |(_, reading): &&(_, Reading)| {
+                names.contains(&&*family.name) && !reading.other_formats.contains(&family.name)
+            };
+            let states = opened
+                .as_ref()
+                .filter(can_look_up)
+                .map(|(opened, _)| states_of(opened, family, &part));
+            let states = states.transpose().with_context(|| format!("cannot look keys up in {}", shown(db)))?.unwrap_or_else(|| {
                 let name = &family.name;
                 lookups.notes.push(format!("Keys cannot be looked up in column family {name:?}, so all are taken never to have been stored."));
                 vec![KeyState::NeverStored; part.len()]
@@ -103,18 +121,7 @@ impl Lookups {
     }
 }
 
-/// `None` if that takes the application's comparator or its timestamps, or the tables are not block-based.
-fn states_of(db: &Path, family: &LiveFamily, keys: &[&[u8]]) -> Result<Option<Vec<KeyState>>> {
-    if family.order().is_none() || family.has_timestamps() {
-        return Ok(None);
-    }
-    let table_options = "filter_policy=bloomfilter:10;no_block_cache=false;block_cache=64M;cache_index_and_filter_blocks=false";
-    let (opened, reading) =
-        &ReadingPlan { folder: db, family: &family.name, table_options, values: false }.open()?;
-    if reading.other_formats.contains(&family.name) {
-        return Ok(None);
-    }
-    let handle = opened.cf_handle(&family.name).context("the column family was not opened")?;
-    let states = key_states(opened, &handle, keys).map_err(anyhow::Error::msg);
-    states.map(Some).with_context(|| format!("cannot look keys up in {}", shown(db)))
+fn states_of(db: &DB, family: &LiveFamily, keys: &[&[u8]]) -> Result<Vec<KeyState>> {
+    let handle = db.cf_handle(&family.name).context("the column family was not opened")?;
+    key_states(db, &handle, keys).map_err(anyhow::Error::msg)
 }

@@ -112,7 +112,7 @@ impl Advise {
         let all = manifest::read_with(path, &self.scope.table_dir)?.families;
         let chosen = Vec::from_iter(all.iter().filter(|family| self.scope.covers(&family.name)));
         match &self.trace {
-            Some(trace) => Lookups::of_trace(path, &chosen, TracedReads::of(trace, &all)?),
+            Some(trace) => Lookups::of_trace(path, &chosen, TracedReads::of(trace, path, &all)?),
             None => Lookups::of_sample(path, &chosen, sample),
         }
     }
@@ -162,7 +162,7 @@ impl Advise {
         })
     }
 
-    /// That of each column family, and the share of all lookups that are of absent keys.
+    /// The traffic of each column family, and the share of all lookups that are of absent keys.
     fn traffic(
         &self,
         path: &Path,

@@ -41,7 +41,7 @@ pub fn for_each_key<E: From<Error>>(
     // A scan needs no filter, and one index at a time.
     let table_options = "filter_policy=nullptr;no_block_cache=false;block_cache=8M;cache_index_and_filter_blocks=true";
     let (db, reading) =
-        &ReadingPlan { folder: path, family, table_options, values: false }.open()?;
+        &ReadingPlan { folder: path, family, others: &[], table_options, values: false }.open()?;
     let live = &reading.live;
     let handle = db
         .cf_handle(family)

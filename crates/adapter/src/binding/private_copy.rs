@@ -1,7 +1,10 @@
-//! A copy of another program's database, as it was at one instant, in a temporary folder. Its tables are
-//! links, so it takes little room. RocksDB may be let write to it, and the original does not change.
+//! A copy of another program's database, in a temporary folder. Its tables are links, so it takes little room.
+//!
+//! The copy may be written to, and the original does not change. RocksDB never writes to an existing table,
+//! unless an `SstFileManager` has a rate for deletions, which saved options cannot give it. A new sidecar
+//! replaces a link, and is not written through it. Every other file is really copied.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -74,24 +77,32 @@ impl PrivateCopy {
         let mut copy = Self { folder, held: Vec::new(), lacks_log: false };
         let (original, path) = (plan.original, copy.path());
         fs::create_dir(&path).map_err(|cause| Error::io("make", &path, cause))?;
-        let bring = |file: &Path| {
+        let copy_in = |file: &Path, from: io::Result<File>| {
             let to = path.join(file.file_name().unwrap_or_default());
-            let copied =
-                File::open(file).and_then(|mut from| io::copy(&mut from, &mut File::create(&to)?));
+            let copied = from.and_then(|mut from| io::copy(&mut from, &mut File::create(&to)?));
             copied.map(|_| to).map_err(|cause| Error::io("copy", file, cause))
         };
+        let bring = |file: &Path| copy_in(file, File::open(file));
 
-        // The log comes before the MANIFEST, so that a flush in between leaves its writes in one or the other.
-        let logs = Vec::from_iter(logs_in(LastRun::of(original).log_folder(original)));
-        let log_bytes: u64 = logs.iter().filter_map(|log| Some(log.metadata().ok()?.len())).sum();
-        copy.lacks_log = log_bytes > plan.most_log_bytes;
-        logs.iter().filter(|_| !copy.lacks_log).try_for_each(|log| bring(log).map(drop))?;
+        // The logs are opened before the MANIFEST is copied, so that a flush cannot take their writes away. They
+        // are read after it, so that they have the start of every transaction whose data is in a table.
+        let run = LastRun::of(original);
+        let open_logs =
+            || logs_in(run.log_folder(original)).map(|log| (log.clone(), File::open(log)));
+        let opened_before = Vec::from_iter(open_logs());
         newest_options(original).map(|options| bring(&options)).transpose()?;
         let current = bring(&original.join("CURRENT"))?;
         let name =
             fs::read_to_string(&current).map_err(|cause| Error::io("read", &current, cause))?;
         let listing =
             bring(&original.join(Path::new(name.trim_end()).file_name().unwrap_or_default()))?;
+        let logs = BTreeMap::from_iter(open_logs().chain(opened_before));
+        let log_bytes: u64 =
+            logs.values().flatten().filter_map(|log| Some(log.metadata().ok()?.len())).sum();
+        copy.lacks_log = log_bytes > plan.most_log_bytes;
+        logs.into_iter()
+            .filter(|_| !copy.lacks_log)
+            .try_for_each(|(log, file)| copy_in(&log, file).map(drop))?;
 
         let families = manifest::read_copy(&path, original, plan.elsewhere)?.families;
         let left_out = (plan.leave_out)(&families);
@@ -108,9 +119,14 @@ impl PrivateCopy {
         let folders = HashSet::<PathBuf>::from_iter(
             files.iter().filter_map(|it| Some(it.0.parent()?.into())),
         );
-        let beside = original.read_dir().into_iter().flatten().flatten();
-        let blobs = beside.filter(|entry| entry.path().extension().is_some_and(|it| it == "blob"));
-        files.extend(blobs.map(|blob| (blob.path(), path.join(blob.file_name()))));
+        let searched = folders.iter().map(PathBuf::as_path).chain([original]);
+        let beside = searched.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let blobs = BTreeMap::from_iter(
+            beside.filter_map(|entry| Some((blob_number(&entry.path())?, entry.path()))),
+        );
+        files.extend(
+            blobs.into_iter().map(|(number, blob)| (blob, path.join(format!("{number:06}.blob")))),
+        );
         for (file, link) in &files {
             let hold = files.len() <= plan.most_held_files;
             copy.link(file, link, hold).map_err(|cause| Error::io("link to", file, cause))?;
@@ -119,9 +135,7 @@ impl PrivateCopy {
             link_all(&sidecars, &sidecar::folder_in(&path))
                 .map_err(|cause| Error::io("link to", &sidecars, cause))?;
         }
-        if !removed.is_empty() {
-            manifest::remove_tables(&path, &listing, &removed)?;
-        }
+        manifest::remove_tables(&path, &listing, &removed)?;
         Ok(copy)
     }
 
@@ -148,4 +162,9 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// In a backup, the number is followed by an underscore and a checksum.
+fn blob_number(file: &Path) -> Option<u64> {
+    file.file_name()?.to_str()?.strip_suffix(".blob")?.split('_').next()?.parse().ok()
 }

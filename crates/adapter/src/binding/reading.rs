@@ -10,9 +10,8 @@ use skipstone_core::Error;
 
 use super::foreign::{FamilyToOpen, families, sk_open_file_limit};
 use super::private_copy::{CopyPlan, PrivateCopy};
-use super::saved_options::{Families, change, is_block_based};
+use super::saved_options::{Families, change, is_block_based, share_block_cache};
 use super::{raw, transactions};
-use crate::offline::last_run::{LastRun, logs_in};
 use crate::offline::manifest::{self, LiveFamily};
 use crate::offline::other_formats::OtherFormat;
 
@@ -28,8 +27,8 @@ pub fn most_held_files() -> usize {
 }
 
 impl FamilyToOpen {
-    /// Gives the options what only the application has. A stand-in for its comparator has the right name,
-    /// but then no key can be sought. Without `values`, merges give empty ones.
+    /// Gives the options what only the application has. A stand-in for its comparator has the right name
+    /// and the wrong order, so it can list keys but not look them up. Without `values`, merges give empty ones.
     fn add_stand_ins(&mut self, values: bool) -> Result<(), String> {
         let Self { live, options } = self;
         if live.order().is_some() {
@@ -49,30 +48,48 @@ impl FamilyToOpen {
     }
 }
 
+/// Has a replay of the log fail at a record that it cannot apply. By default it would stop there quietly,
+/// and under a stand-in comparator a range deletion may seem to end before it begins.
+fn refuse_partial_replay(families: &mut [FamilyToOpen]) {
+    if families.iter().any(|family| family.live.order().is_none()) {
+        for FamilyToOpen { options, .. } in families {
+            options.set_paranoid_checks(true);
+            options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+        }
+    }
+}
+
 /// Every column family of a private copy, or of a duplicate of one, with options that keep RocksDB inside
-/// that folder. It may be opened `opens` times at once.
+/// that folder. It may be opened `opens` times at once. Values matter only in the column family `values_of`.
 pub fn families_of_copy(
     copy: &Path,
-    values: bool,
+    values_of: Option<&str>,
     opens: usize,
 ) -> Result<Vec<FamilyToOpen>, Error> {
     let mut all = families(copy, false, opens + 1)?;
     let prepare = |family: &mut FamilyToOpen| -> Result<(), String> {
-        family.add_stand_ins(values)?;
+        family.add_stand_ins(values_of == Some(&family.live.name))?;
         let paths = (0..MOST_PATHS).map(|_| DBPath::new(copy, u64::MAX));
         family.options.set_db_paths(&paths.collect::<Result<Vec<_>, _>>()?);
         family.options.set_wal_dir("");
         family.options.set_db_log_dir("");
+        // RocksDB 9 does not have this option.
+        _ = change(&mut family.options, "track_and_verify_wals=false");
         change(&mut family.options, "track_and_verify_wals_in_manifest=false")
     };
     all.iter_mut().try_for_each(prepare).map_err(|cause| Error::unreadable(copy, cause))?;
+    refuse_partial_replay(&mut all);
     Ok(all)
 }
 
 /// Makes a copy's write-prepared or write-unprepared transactions readable. Those that have not committed
-/// are left out.
-pub fn end_transactions(original: &Path, copy: &PrivateCopy, values: bool) -> Result<(), Error> {
-    let all = families_of_copy(&copy.path(), values, 1)?;
+/// are rolled back, which goes wrong in a column family that needs the application's comparator.
+pub fn end_transactions(
+    original: &Path,
+    copy: &PrivateCopy,
+    values_of: Option<&str>,
+) -> Result<(), Error> {
+    let all = families_of_copy(&copy.path(), values_of, 1)?;
     transactions::end_all(
         &copy.path(),
         all.into_iter().map(|it| (it.live.name, it.options)).collect(),
@@ -85,14 +102,12 @@ pub fn end_transactions(original: &Path, copy: &PrivateCopy, values: bool) -> Re
     })
 }
 
-/// Whether the database's LOG says that its write-ahead log may have such transactions.
+/// Whether the database needs [`end_transactions`], though it might open without.
 pub fn may_have_transactions(folder: &Path) -> bool {
-    let run = LastRun::of(folder);
-    let is_used = |log: PathBuf| log.metadata().is_ok_and(|file| file.len() > 0);
-    run.writes_before_commit && logs_in(run.log_folder(folder)).any(is_used)
+    transactions::has_one_sequence_number_a_batch(folder)
 }
 
-/// Whether an open failed because the write-ahead log has them.
+/// Whether an open failed because the database needs [`end_transactions`].
 pub fn failed_on_transactions(failure: &impl ToString) -> bool {
     transactions::are_cause_of(&failure.to_string())
 }
@@ -103,7 +118,7 @@ pub struct Reading {
     pub folder: PathBuf,
     _copy: Option<PrivateCopy>,
     pub options: Options,
-    /// The column family, and then the default one, without which RocksDB opens no other.
+    /// The column family, and then the others and the default one, without which RocksDB opens no other.
     pub families: Families,
     pub live: LiveFamily,
     /// The names of those in `families` whose tables are not block-based.
@@ -115,7 +130,9 @@ pub struct Reading {
 pub struct ReadingPlan<'a> {
     pub folder: &'a Path,
     pub family: &'a str,
-    /// Changes to its table options, if it is block-based.
+    /// More column families to open. They share the first one's block cache.
+    pub others: &'a [&'a str],
+    /// Changes to the table options of those that are block-based.
     pub table_options: &'a str,
     /// Whether values matter. If not, a merge that needs the application's operator gives an empty one.
     pub values: bool,
@@ -149,7 +166,8 @@ impl ReadingPlan<'_> {
     }
 
     fn prepare(self, has_transactions: bool) -> Result<Reading, Error> {
-        let Self { folder, family, values, .. } = self;
+        let Self { folder, family, others, values, .. } = self;
+        let values_of = values.then_some(family);
         let unreadable = |cause: String| Error::unreadable(folder, cause);
         let listed = manifest::read(folder)?.families;
         let Some(wanted) = listed.iter().find(|other| other.name == family) else {
@@ -161,6 +179,13 @@ impl ReadingPlan<'_> {
             first.and_then(|table| OtherFormat::of(&table.path, &table.open().err()?.cause()));
         if let Some(format) = format.filter(|format| !format.opens_in_rocksdb()) {
             return Err(unreadable(format!("its tables are {format}")));
+        }
+
+        if has_transactions && wanted.order().is_none() {
+            let comparator = &wanted.comparator;
+            return Err(unreadable(format!(
+                "its log has write-prepared transactions, and only the application can replay those under {comparator:?}"
+            )));
         }
 
         // The tables of a backup, or of a database with `db_paths`, must be gathered into one folder.
@@ -178,32 +203,34 @@ impl ReadingPlan<'_> {
         let copy = copy.transpose()?;
         let mut all = match &copy {
             Some(copy) => {
-                has_transactions.then(|| end_transactions(folder, copy, values)).transpose()?;
-                families_of_copy(&copy.path(), values, 1)?
+                has_transactions.then(|| end_transactions(folder, copy, values_of)).transpose()?;
+                families_of_copy(&copy.path(), values_of, 1)?
             }
             None => families(folder, true, 1)?,
         };
-        all.retain(|other| [family, DEFAULT_COLUMN_FAMILY_NAME].contains(&&*other.live.name));
+        let wanted = HashSet::<&str>::from_iter(
+            [family, DEFAULT_COLUMN_FAMILY_NAME].iter().chain(others).copied(),
+        );
+        all.retain(|other| wanted.contains(&*other.live.name));
         all.sort_by_key(|other| other.live.name != family);
         if copy.is_none() {
             all.iter_mut().try_for_each(|it| it.add_stand_ins(values)).map_err(unreadable)?;
+            refuse_partial_replay(&mut all);
         }
-        if is_block_based(&all[0].options) {
-            let changes = format!("block_based_table_factory={{{}}}", self.table_options);
-            change(&mut all[0].options, &changes).map_err(unreadable)?;
+        let (changes, mut first) =
+            (format!("block_based_table_factory={{{}}}", self.table_options), None);
+        for FamilyToOpen { options, .. } in all.iter_mut().filter(|it| is_block_based(&it.options))
+        {
+            change(options, &changes).map_err(unreadable)?;
+            let first = first.get_or_insert_with(|| options.clone());
+            share_block_cache(options, first);
         }
 
         let families =
             Vec::from_iter(all.iter().map(|it| (it.live.name.clone(), it.options.clone())));
-        let others = all.iter().filter(|it| !is_block_based(&it.options));
-        let other_formats = others.map(|it| it.live.name.clone()).collect();
-        let has_stand_in = all.iter().any(|family| family.live.order().is_none());
-        let FamilyToOpen { live, mut options } = all.swap_remove(0);
-        if has_stand_in {
-            // A logged range deletion may look backwards, and by default replay would stop there quietly.
-            options.set_paranoid_checks(true);
-            options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-        }
+        let not_block_based = all.iter().filter(|it| !is_block_based(&it.options));
+        let other_formats = not_block_based.map(|it| it.live.name.clone()).collect();
+        let FamilyToOpen { live, options } = all.swap_remove(0);
         let folder = copy.as_ref().map_or(folder.to_owned(), PrivateCopy::path);
         Ok(Reading { folder, _copy: copy, options, families, live, other_formats })
     }

@@ -3,11 +3,12 @@
 #include "rocksdb/trace_record.h"
 #include "src/ffi/bridge.h"
 #include "trace_replay/trace_replay.h"
+#include "util/coding.h"
 
 namespace skipstone {
 namespace {
 
-// Passes on the keys that a batch puts. Its other records stop nothing.
+// Passes on the keys that a batch puts. It stops at a record of a kind that is not listed here.
 struct PutForwarder final : WriteBatch::Handler {
   explicit PutForwarder(const Sink<TracedKey>* to) : sink(to) {}
 
@@ -53,7 +54,14 @@ bool ForwardRecord(const TraceRecord& record, const Sink<TracedKey>* sink) {
   return true;
 }
 
-Status ReadTrace(const std::string& path, const Sink<TracedKey>* sink) {
+// RocksDB makes as many keys as a MultiGet's record says, whatever the record's length. The count follows a
+// word of flags, and each key takes at least four bytes.
+bool ClaimsTooManyKeys(const Trace& trace) {
+  const std::string& payload = trace.payload;
+  return trace.type == kTraceMultiGet && payload.size() >= 12 && DecodeFixed32(&payload[8]) > payload.size() / 4;
+}
+
+Status ReadTrace(const std::string& path, const Sink<TracedKey>* sink, bool* cut_short) {
   std::unique_ptr<TraceReader> reader;
   Status status = NewFileTraceReader(Env::Default(), EnvOptions(), path, &reader);
   std::string encoded;
@@ -65,9 +73,11 @@ Status ReadTrace(const std::string& path, const Sink<TracedKey>* sink) {
   while (status.ok()) {
     // A trace that is still being written has no end record, and may stop inside another.
     const Status read = reader->Read(&encoded);
-    if (read.IsIncomplete() || read.IsCorruption()) break;
+    *cut_short = read.IsCorruption();
+    if (read.IsIncomplete() || *cut_short) break;
     status = read.ok() ? TracerHelper::DecodeTrace(encoded, &trace) : read;
     if (!status.ok() || trace.type == kTraceEnd) break;
+    if (ClaimsTooManyKeys(trace)) return Status::Corruption("a MultiGet has more keys than bytes");
     std::unique_ptr<TraceRecord> record;
     status = TracerHelper::DecodeTraceRecord(&trace, version, &record);
     if (status.ok() && !ForwardRecord(*record, sink)) break;
@@ -77,8 +87,10 @@ Status ReadTrace(const std::string& path, const Sink<TracedKey>* sink) {
 
 }  // namespace
 
-extern "C" void sk_read_trace(Bytes path, const Sink<TracedKey>* sink, Text* error) noexcept {
-  Attempt(error, [&] { return ReadTrace(SliceOf(path).ToString(), sink); });
+extern "C" bool sk_read_trace(Bytes path, const Sink<TracedKey>* sink, Text* error) noexcept {
+  bool cut_short = false;
+  Attempt(error, [&] { return ReadTrace(SliceOf(path).ToString(), sink, &cut_short); });
+  return cut_short;
 }
 
 }  // namespace skipstone

@@ -39,7 +39,7 @@ pub struct TracedKey<'a> {
 }
 
 unsafe extern "C" {
-    safe fn sk_read_trace(path: Bytes<'_>, keys: &Sink<TracedKey<'_>>, error: &mut Text);
+    safe fn sk_read_trace(path: Bytes<'_>, keys: &Sink<TracedKey<'_>>, error: &mut Text) -> bool;
 }
 
 /// Whether the file is a trace of reads and writes. It reads from nothing but a regular file.
@@ -50,8 +50,8 @@ pub fn is_trace(path: &Path) -> bool {
         && head.ends_with(TRACE_START)
 }
 
-/// Gives `visit` each key in order, for as long as it returns true.
-pub fn read(path: &Path, visit: impl FnMut(&TracedKey<'_>) -> bool) -> Result<(), Error> {
+/// Gives `visit` each key in order, for as long as it returns true. Returns whether the file ends inside a record.
+pub fn read(path: &Path, visit: impl FnMut(&TracedKey<'_>) -> bool) -> Result<bool, Error> {
     check_library()?;
     path.metadata().map_err(|cause| Error::io("read", path, cause))?;
     if !is_trace(path) {

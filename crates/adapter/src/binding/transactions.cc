@@ -1,6 +1,9 @@
-// Ends the transactions in the log of a copy of a database.
+// Recognises the log of a write-prepared database, and ends the transactions in a copy of one.
+#include "db/write_batch_internal.h"
+#include "file/sequence_file_reader.h"
 #include "rocksdb/utilities/transaction_db.h"
 #include "src/ffi/bridge.h"
+#include "src/versions/differences.h"
 
 namespace skipstone {
 namespace {
@@ -9,6 +12,7 @@ Status RollBackAndFlush(const std::string& path, const DBOptions& options,
                         const std::vector<ColumnFamilyDescriptor>& families, TxnDBWritePolicy policy) {
   TransactionDBOptions locking;
   locking.write_policy = policy;
+  locking.rollback_merge_operands = true;
   std::vector<ColumnFamilyHandle*> handles;
   TransactionDB* opened = nullptr;
   Status status = TransactionDB::Open(options, locking, path, families, &handles, &opened);
@@ -26,6 +30,27 @@ Status RollBackAndFlush(const std::string& path, const DBOptions& options,
 }
 
 }  // namespace
+
+extern "C" bool sk_log_has_overlap(Bytes path, uint64_t number, uint64_t* next_sequence) noexcept try {
+  std::unique_ptr<SequentialFileReader> file;
+  if (!SequentialFileReader::Create(FileSystem::Default(), SliceOf(path).ToString(), {}, &file, nullptr, nullptr).ok()) {
+    return false;
+  }
+  log::Reader reader(nullptr, std::move(file), nullptr, /*checksum=*/true, number);
+  Slice record;
+  std::string scratch;
+  while (reader.ReadRecord(&record, &scratch) && record.size() >= WriteBatchInternal::kHeader) {
+    const WriteBatch batch(record.ToString());
+    // Under WRITE_COMMITTED, a prepared batch takes its sequence numbers only at its commit.
+    if (batch.Count() == 0 || batch.HasBeginPrepare()) continue;
+    if (WriteBatchInternal::Sequence(&batch) < *next_sequence) return true;
+    *next_sequence = WriteBatchInternal::Sequence(&batch) + batch.Count();
+  }
+  return false;
+} catch (...) {
+  // The open that follows meets the same failure, and reports it.
+  return false;
+}
 
 extern "C" void sk_end_transactions(Bytes folder, const NamedOptions* each, size_t count, Text* error) noexcept {
   Attempt(error, [&] {

@@ -24,6 +24,12 @@ class OurOptions {
     return rest;
   }
 
+  // The order of a map decides which of two bad options RocksDB names, so one with none of ours goes on as it is.
+  template <typename Changes>
+  const Changes& RestOr(const Changes& rest, const Changes& all) const {
+    return options_.empty() ? all : rest;
+  }
+
   // `set_rest` makes RocksDB's part of the call. Nothing is changed unless both parts are accepted.
   template <typename SetRest>
   Status Apply(DBImpl* db, bool has_rest, SetRest set_rest) const {
@@ -48,7 +54,7 @@ class OurOptions {
 Status SetDBOptions(DBImpl* db, const OptionChanges& changes) {
   OurOptions ours;
   const OptionChanges rest = ours.Take(changes);
-  return ours.Apply(db, !rest.empty(), [&] { return kSetDBOptions.Original(db, rest); });
+  return ours.Apply(db, !rest.empty(), [&] { return kSetDBOptions.Original(db, ours.RestOr(rest, changes)); });
 }
 
 #if SKIPSTONE_SINCE(11, 1)
@@ -59,13 +65,13 @@ Status SetOptions(DBImpl* db, const std::unordered_map<ColumnFamilyHandle*, Opti
     OptionChanges others = ours.Take(changes);
     if (!others.empty() || changes.empty()) rest.emplace(family, std::move(others));
   }
-  return ours.Apply(db, !rest.empty(), [&] { return kSetOptions.Original(db, rest); });
+  return ours.Apply(db, !rest.empty(), [&] { return kSetOptions.Original(db, ours.RestOr(rest, families)); });
 }
 #else
 Status SetOptions(DBImpl* db, ColumnFamilyHandle* family, const OptionChanges& changes) {
   OurOptions ours;
   const OptionChanges rest = ours.Take(changes);
-  return ours.Apply(db, !rest.empty(), [&] { return kSetOptions.Original(db, family, rest); });
+  return ours.Apply(db, !rest.empty(), [&] { return kSetOptions.Original(db, family, ours.RestOr(rest, changes)); });
 }
 #endif
 

@@ -76,10 +76,11 @@ extern "C" fn skipstone_check_family_names(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skipstone_update_log(installation: &Installation, db: &DBImpl) {
+extern "C" fn skipstone_update_log(installation: &Installation, db: &DBImpl, session: Bytes<'_>) {
     // SAFETY: a database does not close during one of its events, and the LOG is dropped before this returns.
     let log = unsafe { sk_log_of(db) };
     catch_panic((), || {
-        log.into_iter().for_each(|log| installation.db_state.update_log_during_event(&log))
+        log.into_iter()
+            .for_each(|log| installation.db_state.update_log_during_event(&session.text(), &log))
     });
 }

@@ -93,7 +93,9 @@ class Listener final : public FactoryWatcher {
 
   // With a gate, a thread of Skipstone's does this.
   void UpdateLog(DB* db) const {
-    if (!gated_) skipstone_update_log(installation_.get(), static_cast<DBImpl*>(db->GetRootDB()));
+    if (std::string session; !gated_ && db->GetDbSessionId(session).ok()) {
+      skipstone_update_log(installation_.get(), static_cast<DBImpl*>(db->GetRootDB()), BytesOf(session));
+    }
   }
 
   void Placed(const std::string& path, const std::string& family, int level) const {

@@ -69,6 +69,9 @@ pub(crate) fn install(
     options: &mut Options,
     settings: &Settings,
 ) -> Result<Arc<Installation>, Error> {
+    if settings.each().all(Settings::is_off) {
+        return Ok(Installation::new(settings, false));
+    }
     options.family().summary().check(settings.promises_bytewise_equality(None))?;
     let installation = Installation::new(settings, false);
     installation.note_open_files(sk_max_open_files(options));

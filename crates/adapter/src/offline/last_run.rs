@@ -20,8 +20,8 @@ pub struct LastRun {
     pub rocksdb_version: Option<String>,
     /// Skipstone's setting, if it ran with one and the LOG gives it.
     pub setting: Option<String>,
-    /// Whether it ran as a transaction database that writes a transaction before the commit.
-    pub writes_before_commit: bool,
+    /// Its `allow_2pc`, which every `TransactionDB` has.
+    pub allows_two_phase_commit: bool,
     /// Its `db_paths`, or else its own directory as it was then.
     pub table_folders: Vec<PathBuf>,
     /// Its `cf_paths`. Only a database that ran with the gate records them.
@@ -134,6 +134,9 @@ impl LastRun {
                 (Some(("wal_dir", folder)), None) if !folder.is_empty() => {
                     self.wal_dir = Some(unescaped(folder).into());
                 }
+                (Some(("allow_2pc", value)), None) => {
+                    self.allows_two_phase_commit = value == "true"
+                }
                 (Some(("rocksdb_version", version)), None) => {
                     self.rocksdb_version = Some(version.to_owned());
                 }
@@ -155,8 +158,6 @@ impl LastRun {
                 .extend(line.split_once("Skipstone: tables in cf_paths: ").map(|it| it.1.into()));
             if let Some((_, setting)) = line.split_once(SETTING_LINE) {
                 self.setting = Some(setting.to_owned());
-            } else if let Some((_, policy)) = line.split_once("Transaction write_policy is ") {
-                self.writes_before_commit = policy != "0";
             } else if let Some(name) = between("- Options for column family [", "]:") {
                 family = self.families.get_mut(name);
             } else if let Some((family, (name, value))) = family.as_mut().zip(line.split_once(": "))

@@ -81,10 +81,15 @@ Status WriteWithout(const std::string& folder, const std::string& path, std::spa
   };
   bool cut_short;
   if (const Status replayed = Replay(folder, &cut_short, append); !replayed.ok()) return replayed;
+  std::vector<VersionEdit> edits(1);
+  // A copy need not have the logs that the original tracks, and a read-only open crashes if it is told not to
+  // check for them.
+  edits[0].DeleteWalsBefore(kFileNumberMask);
   for (const TablePlace& table : tables) {
-    VersionEdit edit;
-    edit.SetColumnFamily(table.family);
-    edit.DeleteFile(table.level, table.number);
+    edits.emplace_back().SetColumnFamily(table.family);
+    edits.back().DeleteFile(table.level, table.number);
+  }
+  for (const VersionEdit& edit : edits) {
     std::string record;
     edit.EncodeTo(&record);
     append(edit, record);

@@ -55,7 +55,7 @@ pub struct TablePlace {
     pub number: u64,
 }
 
-/// Changes the MANIFEST of a copy of a database, so that it no longer lists these tables.
+/// Changes the MANIFEST of a copy of a database, so that it no longer lists these tables, nor any write-ahead log.
 pub fn remove_tables(copy: &Path, manifest: &Path, tables: &[TablePlace]) -> Result<(), Error> {
     let draft = manifest.with_extension("draft");
     let (folder, file) = (Bytes::of_path(copy), Bytes::of_path(&draft));

@@ -1,5 +1,5 @@
-// Recognising Skipstone's listener and table factory in options. They have no names, because a name would go into
-// the OPTIONS file, and so they answer to `IsInstanceOf`.
+// Recognising Skipstone's listener and table factory in options. A name of their own would go into the
+// OPTIONS file, so they have none, and answer to `IsInstanceOf`.
 #pragma once
 
 #include <atomic>

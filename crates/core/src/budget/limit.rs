@@ -89,6 +89,13 @@ impl MemoryLimit {
         self.0.balancer.get().inspect(|balance| balance(self));
     }
 
+    /// Changes the limit, and leaves the filters to the background thread.
+    #[doc(hidden)]
+    pub fn set_without_waiting(&self, bytes: usize) {
+        self.0.bytes.store(bytes, Ordering::Relaxed);
+        self.request_balancing();
+    }
+
     #[doc(hidden)]
     pub fn set_balancer(&self, balancer: fn(&Self)) {
         self.0.balancer.get_or_init(|| balancer);

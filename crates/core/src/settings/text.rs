@@ -184,7 +184,7 @@ impl fmt::Display for Settings {
         if self.keeps_stock {
             f.write_str("+stock")?;
         }
-        if self.bytewise_equality {
+        if self.bytewise_equality && !self.is_off() {
             write!(f, "+{BYTEWISE}")?;
         }
         if f.alternate() {

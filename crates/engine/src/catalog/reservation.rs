@@ -50,6 +50,9 @@ impl MemoryReservation {
     pub fn come_under(&mut self, limit: &MemoryLimit) {
         if self.limit.is_none() {
             limit.take_over(self.bytes);
+            if self.shrunk {
+                limit.count_shrunk(true);
+            }
             self.limit = Some(limit.clone());
         }
     }

@@ -14,11 +14,16 @@ use crate::sync::lock;
 impl DbState {
     /// Returns once the filters have shrunk or grown to suit a new memory limit.
     pub fn control(&self, changes: Controls) {
-        self.control_with(changes, || MemoryLimit::new(usize::MAX));
+        self.control_with(changes, || MemoryLimit::new(usize::MAX), MemoryLimit::set);
     }
 
     /// `new_limit` is called if the database needs a limit and has none.
-    fn control_with(&self, changes: Controls, new_limit: impl FnOnce() -> MemoryLimit) {
+    fn control_with(
+        &self,
+        changes: Controls,
+        new_limit: impl FnOnce() -> MemoryLimit,
+        set_limit: fn(&MemoryLimit, usize),
+    ) {
         if let Some(gate) = &self.gate {
             changes.audit.inspect(|&one_in| gate.set_audit(one_in));
             changes.gate.inspect(|&enabled| gate.set_enabled(enabled));
@@ -27,7 +32,7 @@ impl DbState {
         if let Some(bytes) = changes.memory.filter(is_needed) {
             let limit = self.catalog.limit_or(new_limit);
             limit.set_balancer(balance::balance);
-            limit.set(bytes);
+            set_limit(limit, bytes);
         }
         if changes != Controls::default() {
             self.log_line(&format!("Skipstone: set {changes}"));
@@ -52,7 +57,11 @@ impl DbState {
         let Some(FollowedFile { file, applied }) = &mut *lock(&self.followed_file) else { return };
         let (controls, warning) = file.poll();
         self.catalog.warnings.set(Topic::SettingFile, warning);
-        self.control_with(controls.changed_since(*applied), || file.limit.clone());
+        self.control_with(
+            controls.changed_since(*applied),
+            || file.limit.clone(),
+            MemoryLimit::set_without_waiting,
+        );
         *applied = controls;
     }
 }

@@ -1,6 +1,6 @@
 //! The part of an installation that the background threads work on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -22,6 +22,9 @@ use crate::waker;
 /// How long to wait for another thread that is bringing the gate up to date.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
+/// After this many opens, what was written to their LOGs is forgotten, and is written again.
+const MOST_SESSIONS: usize = 4096;
+
 /// The catalog, gate and backfill statistics of one installation. With a gate that is one database.
 /// Without one, it is every database opened with the same options.
 pub struct DbState {
@@ -34,6 +37,8 @@ pub struct DbState {
     is_open: AtomicBool,
     /// What has been written to the LOG, and the LOG itself while a gated database is open.
     log: Mutex<(LogReport, Option<Box<dyn InfoLog>>)>,
+    /// Without a gate: what has been written to the LOG of each open of a database.
+    reports_by_session: Mutex<HashMap<String, LogReport>>,
     pub(super) followed_file: Mutex<Option<FollowedFile>>,
 }
 
@@ -47,8 +52,17 @@ impl DbState {
     pub fn new(settings: &Settings, gated: bool) -> Self {
         let catalog = Catalog::new(settings, gated);
         let gate = gated.then(|| Gate::new(catalog.clone()));
-        let (backfill, is_open, log, followed_file) = Default::default();
-        Self { catalog, gate, backfill, gets_events: true.into(), is_open, log, followed_file }
+        let (backfill, is_open, log, reports_by_session, followed_file) = Default::default();
+        Self {
+            catalog,
+            gate,
+            backfill,
+            gets_events: true.into(),
+            is_open,
+            log,
+            reports_by_session,
+            followed_file,
+        }
     }
 
     /// For a gated database that has just opened. One that only reads may have no LOG.
@@ -80,9 +94,13 @@ impl DbState {
     }
 
     /// Without a gate, nothing says when a database closes its LOG. So that is written to only during the
-    /// database's own events.
-    pub fn update_log_during_event(&self, log: &dyn InfoLog) {
-        let report = &mut lock(&self.log).0;
+    /// database's own events. `session` tells each open of a database from all others.
+    pub fn update_log_during_event(&self, session: &str, log: &dyn InfoLog) {
+        let mut reports = lock(&self.reports_by_session);
+        if !reports.contains_key(session) && reports.len() >= MOST_SESSIONS {
+            reports.clear();
+        }
+        let report = reports.entry(session.to_owned()).or_default();
         report.begin(log, &self.catalog.settings);
         report.update(log, || self.warnings(), || self.stats(), false);
     }

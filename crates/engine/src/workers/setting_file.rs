@@ -78,9 +78,14 @@ impl SettingFile {
         Ok(Self { path, limit, state: Mutex::new(state) })
     }
 
-    /// For a database that is about to open.
+    /// For a database that is about to open. The file is read again, as only open databases poll it.
     pub fn settings(&self) -> Settings {
-        let state = lock(&self.state);
+        let (parsed, mut state) =
+            (read(&self.path).and_then(|text| parse(&text)), lock(&self.state));
+        if let Ok(parsed) = parsed {
+            (state.settings, state.controls) = parsed;
+            self.limit.set_without_waiting(state.controls.memory.unwrap_or(usize::MAX));
+        }
         let mut settings = state.settings.clone();
         settings.audit_one_in = state.controls.audit.unwrap_or(0);
         settings.memory_limit =
@@ -126,5 +131,17 @@ mod tests {
         assert_eq!(described(saved), clean);
         assert!(described("auto:8\nskipstone.gate=maybe").unwrap_err().contains("true or false"));
         assert!(described("\n# Nothing\n").unwrap_err().contains("empty"));
+    }
+
+    #[test]
+    fn a_database_that_opens_later_gets_the_last_good_setting() {
+        let path = std::env::temp_dir().join(format!("skipstone-setting-{}", std::process::id()));
+        std::fs::write(&path, "auto:8").unwrap();
+        let file = SettingFile::open(&path).unwrap();
+        for text in ["off+memory:1KiB", "auto:nine"] {
+            std::fs::write(&path, text).unwrap();
+            assert_eq!(format!("{:#}", file.settings()), "off+memory:1024");
+        }
+        std::fs::remove_file(path).unwrap();
     }
 }

@@ -54,7 +54,7 @@ pub(super) struct Setup<'a> {
 impl Setup<'_> {
     /// The raced column families, and the default one, without which RocksDB opens no other.
     fn families(&self, folder: &Path) -> Result<Vec<FamilyToOpen>> {
-        let mut families = families_of_copy(folder, false, 3)?;
+        let mut families = families_of_copy(folder, None, 3)?;
         families.retain(|it| {
             self.raced.contains(&it.live.name) || it.live.name == DEFAULT_COLUMN_FAMILY_NAME
         });

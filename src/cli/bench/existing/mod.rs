@@ -41,8 +41,9 @@ const MOST_CACHE_BYTES: u64 = 256 << 20;
 /// RocksDB's default.
 const ASSUMED_CACHE_BYTES: u64 = 32 << 20;
 
-/// A shorter trace is replayed several times.
-const FEWEST_READS: usize = 2000;
+/// A trace with fewer keys or calls is replayed several times.
+const FEWEST_KEYS: usize = 2000;
+const FEWEST_CALLS: usize = 30;
 
 /// What a column family's tables hold.
 #[derive(Clone, Copy, Default)]
@@ -71,8 +72,11 @@ impl Bench {
         let unmatched =
             self.filter.unmatched(|name| families.iter().any(|family| family.name == name));
         unmatched.iter().for_each(|warning| complain("warning", warning));
-        let trace =
-            self.trace.as_deref().map(|trace| TracedReads::of(trace, &families)).transpose()?;
+        let trace = self
+            .trace
+            .as_deref()
+            .map(|trace| TracedReads::of(trace, folder, &families))
+            .transpose()?;
         let mut job = Job {
             bench: self,
             folder,
@@ -152,6 +156,12 @@ impl Job<'_> {
             most_log_bytes: MOST_LOG_BYTES,
             most_held_files: most_held_files(),
         })?;
+        let most_keys = 2 * self.bench.count.unwrap_or(0).max(DEFAULT_KEYS);
+        ensure!(
+            windows.keys <= most_keys,
+            "its tables overlap so much that no small range can be raced. To spend the time and memory, pass --count {}",
+            windows.keys
+        );
         if copy.lacks_log {
             self.notes.push(format!(
                 "The write-ahead log is over {}, and is left out.",
@@ -165,7 +175,7 @@ impl Job<'_> {
             ));
         }
         if may_have_transactions(self.folder) {
-            end_transactions(self.folder, &copy, false)?;
+            end_transactions(self.folder, &copy, None)?;
         }
         Ok((copy, windows))
     }
@@ -240,12 +250,14 @@ impl Job<'_> {
                 "Of the trace's reads, {kept} fall in what is raced. The rest are left out."
             ));
         }
-        if reads.len() < FEWEST_READS {
+        let keys: usize = reads.iter().map(|(_, read)| read.keys().len()).sum();
+        if keys < FEWEST_KEYS || reads.len() < FEWEST_CALLS {
             self.notes.push(format!(
-                "The trace has only {} reads, so they are repeated.",
+                "The trace has only {} calls, so they are repeated.",
                 count(reads.len() as u64)
             ));
-            reads = reads.iter().cycle().take(FEWEST_READS).cloned().collect();
+            let calls = FEWEST_CALLS.max(reads.len() * FEWEST_KEYS.div_ceil(keys));
+            reads = reads.iter().cycle().take(calls).cloned().collect();
         }
         if reads.iter().any(|(_, read)| matches!(read, Read::Seek(_))) {
             self.notes.push("A trace has no steps of iterators, so each scan is timed only up to its first row.".to_owned());
@@ -280,6 +292,10 @@ impl Job<'_> {
         let (reads, deleted) = drawn_reads::draw(&samples, absent_share, |id| {
             weights.get(&id).copied().unwrap_or(0.0)
         })?;
+        if runs.iter().any(|run| run.no_whole_keys) {
+            let note = "The drawn absent keys share their prefixes with stored ones, so the present filters of prefixes rule out none. A trace would tell better.";
+            self.notes.push(note.to_owned());
+        }
         if deleted >= 0.01 {
             self.notes.push(format!(
                 "Of the absent keys, {} are deleted ones, like those in the tables. No filter can skip a tombstone.",
@@ -300,7 +316,7 @@ impl Job<'_> {
         let setup = Setup { copy: &copy, run: &run, raced: &raced, cache_bytes };
         let current = setup.open_current().or_else(|failure| {
             ensure!(failed_on_transactions(&failure), failure);
-            end_transactions(self.folder, &copy, false)?;
+            end_transactions(self.folder, &copy, None)?;
             setup.open_current()
         })?;
         let contents = self.contents(&copy.path())?;
@@ -374,6 +390,10 @@ impl Job<'_> {
             (
                 runs.iter().any(|run| run.filters_for_hits),
                 "Tuned stock and Skipstone are raced with optimize_filters_for_hits off, so turn it off to get their figures.",
+            ),
+            (
+                runs.iter().any(|run| run.caches_filters),
+                "Tuned stock holds its filters outside the block cache, and the other two inside it.",
             ),
             (
                 runs.iter().any(|run| run.merge_operator.is_some()),

@@ -16,11 +16,13 @@ const MOST_BYTES_A_KEY: f64 = 128.0;
 pub(super) struct Windows {
     /// About what share of the raced column families is kept.
     pub(super) share: f64,
+    /// About how many keys the kept tables have. Long values count as further keys.
+    pub(super) keys: u64,
     /// The lowest and highest key, by their bytes, of each column family that is not kept whole.
     bounds: HashMap<u32, [Vec<u8>; 2]>,
 }
 
-/// The two orders that are raced both keep a range of keys together when it is sorted by bytes.
+/// The table's lowest and highest key by their bytes. Under the reverse comparator those are its last and first.
 fn ends(table: &LiveTable) -> [&[u8]; 2] {
     [(&table.smallest).min(&table.largest), (&table.smallest).max(&table.largest)]
 }
@@ -42,19 +44,20 @@ fn estimated_keys(family: &LiveFamily) -> f64 {
 
 impl Windows {
     pub(super) fn whole() -> Self {
-        Self { share: 1.0, bounds: HashMap::new() }
+        Self { share: 1.0, keys: 0, bounds: HashMap::new() }
     }
 
-    /// `busiest` has a key for some column families, by id, round which their range is to lie.
+    /// `medians` has the median key of each column family's traced reads, by id. Its range is put round that.
     pub(super) fn choose(
         families: &[&LiveFamily],
         most_keys: u64,
-        busiest: &HashMap<u32, &[u8]>,
+        medians: &HashMap<u32, &[u8]>,
     ) -> Self {
         let sum = |size: fn(&LiveFamily) -> f64| {
             families.iter().map(|family| size(family)).sum::<f64>().max(1.0)
         };
-        let wanted = most_keys as f64 / sum(estimated_keys).max(sum(bytes_in) / MOST_BYTES_A_KEY);
+        let all_keys = sum(estimated_keys).max(sum(bytes_in) / MOST_BYTES_A_KEY);
+        let wanted = most_keys as f64 / all_keys;
         let (mut bounds, mut kept_bytes) = (HashMap::new(), 0.0);
         for family in families {
             let mut levels: BTreeMap<u32, Vec<&LiveTable>> = BTreeMap::new();
@@ -70,7 +73,7 @@ impl Windows {
                 continue;
             }
             run.sort_by_key(|table| ends(table));
-            let middle = busiest
+            let middle = medians
                 .get(&family.id)
                 .map_or(run.len() / 2, |&key| run.partition_point(|it| ends(it)[1] < key));
             let first = middle.saturating_sub(kept / 2).min(run.len() - kept);
@@ -80,11 +83,17 @@ impl Windows {
             );
             kept_bytes += bytes_in(family) * kept as f64 / run.len() as f64;
         }
-        if bounds.is_empty() {
-            Self::whole()
-        } else {
-            Self { share: kept_bytes / sum(bytes_in), bounds }
-        }
+        let share = if bounds.is_empty() { 1.0 } else { kept_bytes / sum(bytes_in) };
+        let windows = Self { share, keys: 0, bounds };
+        let bytes_outside = |family: &&LiveFamily| -> f64 {
+            windows
+                .tables_outside(family)
+                .iter()
+                .map(|it| family.tables[it].identity.file_bytes as f64)
+                .sum()
+        };
+        let left_out = families.iter().map(bytes_outside).sum::<f64>() / sum(bytes_in);
+        Self { keys: (all_keys * (1.0 - left_out)) as u64, ..windows }
     }
 
     pub(super) fn has(&self, family: u32, key: &[u8]) -> bool {
