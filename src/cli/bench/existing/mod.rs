@@ -53,6 +53,15 @@ struct Contents {
     filter_bytes: u64,
 }
 
+/// The reads that are timed.
+struct Workload {
+    /// Each with the id of its column family.
+    reads: Vec<(u32, Read)>,
+    from: ReadsFrom,
+    /// The share of absent keys that they were drawn at. `None` for a trace.
+    drawn_share: Option<f64>,
+}
+
 /// The race of one database.
 struct Job<'a> {
     bench: &'a Bench,
@@ -265,14 +274,14 @@ impl Job<'_> {
         Ok(reads)
     }
 
-    /// Draws lookups from the copy's keys. Returns them, where their share of absent keys came from, and that share.
+    /// Draws lookups from the copy's keys.
     fn draw(
         &mut self,
         copy: &Path,
         windows: &Windows,
         contents: &BTreeMap<u32, Contents>,
         current: &Contender,
-    ) -> Result<(Vec<(u32, Read)>, ReadsFrom, f64)> {
+    ) -> Result<Workload> {
         let logged = LoggedTraffic::of(self.folder);
         let (from, absent_share) = match (self.bench.absent_share, logged) {
             (Some(share), _) => (ReadsFrom::AbsentShare, share),
@@ -302,7 +311,7 @@ impl Job<'_> {
                 percent(deleted)
             ));
         }
-        Ok((reads, from, absent_share))
+        Ok(Workload { reads, from, drawn_share: Some(absent_share) })
     }
 
     fn race(mut self, trace: Option<TracedReads>) -> Result<Results> {
@@ -320,11 +329,9 @@ impl Job<'_> {
             setup.open_current()
         })?;
         let contents = self.contents(&copy.path())?;
-        let (reads, reads_from, drawn_share) = match traced {
-            Some(reads) => (reads, ReadsFrom::Trace, None),
-            None => self
-                .draw(&copy.path(), &windows, &contents, &current)
-                .map(|(reads, from, share)| (reads, from, Some(share)))?,
+        let Workload { reads, from: reads_from, drawn_share } = match traced {
+            Some(reads) => Workload { reads, from: ReadsFrom::Trace, drawn_share: None },
+            None => self.draw(&copy.path(), &windows, &contents, &current)?,
         };
 
         let (config, sum) = (&self.bench.filter, |part: fn(&Contents) -> u64| {
