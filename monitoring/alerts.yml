@@ -38,4 +38,4 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.database }}: the filters of {{ $labels.column_family }} pass over 2% of absent keys. Run skipstone advise."
+          summary: "{{ $labels.database }}: the filters of {{ $labels.column_family }} have a false-positive rate above 2%. Run skipstone advise."

@@ -51,4 +51,4 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, database: bad, column_family: users }
             exp_annotations:
-              summary: "bad: the filters of users pass over 2% of absent keys. Run skipstone advise."
+              summary: "bad: the filters of users have a false-positive rate above 2%. Run skipstone advise."

@@ -36,7 +36,8 @@ c_library() {
 
 hosts_folder() { printf '%s\n' "${CARGO_TARGET_DIR:-$root/target}/hosts"; }
 
-# Installs the library for a version, and one of RocksDB's own programs, and names them for the tests.
+# Installs the library for a version, and the one of RocksDB's own programs that is named, if any. It exports their
+# places for the tests.
 set_up_hosts() {
   install_missing ldb=rocksdb-tools cmake=cmake make=make pkg-config=pkg-config \
     /usr/include/gflags/gflags.h=libgflags-dev /usr/include/rocksdb/c.h=librocksdb-dev
@@ -46,7 +47,7 @@ set_up_hosts() {
   SKIPSTONE_HOSTS=$(hosts_folder)/$1
   export SKIPSTONE_HOSTS SKIPSTONE_HOSTS_VERSION=$1 SKIPSTONE_HOSTS_SOURCE=$crate/rocksdb
   # One version's crate has none of RocksDB's programs.
-  [[ ! -e $SKIPSTONE_HOSTS_SOURCE/db_stress_tool ]] ||
+  [[ -z $2 || ! -e $SKIPSTONE_HOSTS_SOURCE/db_stress_tool ]] ||
     "$root/tests/hosts/build-tool" "$2" "$SKIPSTONE_HOSTS_SOURCE" "$library" "$SKIPSTONE_HOSTS" &
   (ROCKSDB_LIB_DIR=$library c_library "$SKIPSTONE_HOSTS" --rocksdb "$1")
   wait $!

@@ -87,7 +87,7 @@ impl Backfill {
             threads: self.threads,
             progress: &|_, _| {},
         };
-        Ok(BackfillJob { settings: &self.config, dry_run: self.dry_run, replace_stock: false }
+        Ok(BackfillJob { settings: &self.config, dry_run: self.dry_run, replace_all: false }
             .run(scan)?)
     }
 }

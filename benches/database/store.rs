@@ -348,11 +348,6 @@ impl Store {
         }
     }
 
-    /// Deletes `folder` once the database is closed.
-    pub fn owning(self, folder: TempDir) -> Self {
-        Self { _folder: Some(folder), ..self }
-    }
-
     /// Flushes, and waits for the compactions that follow.
     pub fn settle(&self) {
         self.inner().flush().unwrap();

@@ -39,7 +39,7 @@ pub(super) struct Backfill {
 impl Backfill {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let backfill =
-            BackfillJob { settings: &self.filter, dry_run: self.dry_run, replace_stock: false };
+            BackfillJob { settings: &self.filter, dry_run: self.dry_run, replace_all: false };
         let report = self.scope.scan(&self.db, "backfilling", |scan| backfill.run(scan))?;
         report.warnings.iter().for_each(|warning| complain("warning", warning));
         if !report.built.is_empty() && LastRun::of(&self.db).was_stock() {

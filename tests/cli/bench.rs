@@ -157,3 +157,18 @@ fn tuned_stock_saves_reads_with_ribbon_filters_that_the_tables_lack() {
     assert!(options.get_ticker_count(Ticker::BloomFilterUseful) > 4950);
     assert!((5500..7500).contains(&tuned.filter_bytes()));
 }
+
+#[test]
+fn skipstone_is_raced_with_the_setting_that_was_asked_for_and_only_where_it_can_run() {
+    let shell = Shell::new();
+    shell.run("load db stored.txt --filter bloom:30");
+    let bytes = &bench(&shell, "")["filter_bytes"];
+    let [current, tuned, ours] = ["current", "tuned", "skipstone"].map(|it| number(&bytes[it]));
+    assert!(current > 2.0 * ours && ours < 1.1 * tuned, "{bytes}");
+    shell.refuses("bench db --filter off", &["db", "its setting is off"]);
+
+    // The system's `ldb` has an older RocksDB.
+    shell.tool("ldb --db=old --create_if_missing batchput a 1 b 2 z 3");
+    shell.tool("ldb --db=old compact");
+    assert!(shell.run("bench old --seconds 0.1").contains("Upgrade first"));
+}

@@ -54,7 +54,8 @@ fn every_open_is_gated_errors_are_rocksdbs_and_sidecars_go_through_the_env() {
         &program,
     );
     for case in
-        "c++ c errors controls memory encrypted copied casts early deadline extractor".split(' ')
+        "c++ c batches errors controls memory encrypted copied casts early deadline extractor"
+            .split(' ')
     {
         run(Command::new(&program).arg(case).arg(folder.path().join(case)));
     }

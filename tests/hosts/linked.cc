@@ -15,7 +15,7 @@
 #include <map>
 #include <thread>
 
-#include "check.h"
+#include "transactions.h"
 
 using namespace rocksdb;
 
@@ -76,6 +76,23 @@ static void OpensInCpp() {
     }));
     return expiring;
   });
+}
+
+static void BatchesOfTransactions() {
+  const Options options = WithMergeOperator(Creating());
+  std::filesystem::create_directory(path);
+  for (const TxnDBWritePolicy policy : {WRITE_COMMITTED, WRITE_PREPARED, WRITE_UNPREPARED}) {
+    TransactionDBOptions locking;
+    locking.write_policy = policy;
+    TransactionDB* pessimistic;
+    Ok(skipstone::Open("auto:10", options, locking, path + "/" + std::to_string(policy), &pessimistic));
+    CHECK(BatchesAreGated(pessimistic));
+  }
+  OptimisticTransactionDB* optimistic;
+  Ok(skipstone::Open("auto:10", options, path + "/optimistic", &optimistic));
+  CHECK(BatchesAreGated(optimistic));
+  Ok(OptimisticTransactionDB::Open(options, path + "/stock", &optimistic));
+  CHECK(!BatchesAreGated(optimistic));
 }
 
 // Each of C's objects starts with a pointer to C++'s.
@@ -344,7 +361,7 @@ static void Controls() {
 int main(int, char** arguments) {
   path = arguments[2];
   const std::map<std::string, void (*)()> cases{{"c++", OpensInCpp}, {"c", OpensInC},
-      {"errors", Errors}, {"controls", Controls}, {"memory", InMemory}, {"encrypted", Encrypted},
+      {"batches", BatchesOfTransactions}, {"errors", Errors}, {"controls", Controls}, {"memory", InMemory}, {"encrypted", Encrypted},
       {"copied", OptionsThatWereOurs}, {"casts", DynamicCasts}, {"early", [] {}},
       {"deadline", DeadlineAfterHits}, {"extractor", ExtractorChangedDuringCompaction}};
   cases.at(arguments[1])();

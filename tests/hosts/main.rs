@@ -1,7 +1,9 @@
 //! Programs in C and C++, with the library that `./dev test` has installed under `target/hosts`.
 
+mod forgery;
 mod java;
 mod library;
+mod power_cut;
 mod preload;
 mod storage;
 mod stress;

@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use crate::{installed, metric, outcome, preloaded, run, shell};
 
-const EVERY_OPEN: &str =
-    "plain read-only secondary pessimistic optimistic ttl served served many c ";
+const EVERY_OPEN: &str = "plain read-only secondary pessimistic optimistic pessimistic-batches optimistic-batches ttl served served many c ";
 
 static UNMODIFIED: LazyLock<PathBuf> = LazyLock::new(|| {
     let flags = "-std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags --libs skipstone)";

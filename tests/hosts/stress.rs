@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use skipstone::{Backfill, Config, FilterBuilder};
 
+use crate::forgery::bind_to_table_of;
 use crate::{installed, metric, outcome, preloaded, rocksdb_is_before, run, trial};
 
 /// Each flag with the values to draw from. No faults are injected: without assertions it cannot tell them from real ones.
@@ -172,15 +173,10 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
     assert!(rejected["get"] > 1000 && kinds >= trial::length(3, 6), "{rejected:?}");
 }
 
-/// Gives a sidecar an empty filter, and mends its checksums.
+/// Gives a sidecar an empty filter.
 fn forge(sidecar: &Path) {
-    let bytes = fs::read(sidecar).unwrap();
-    let mut record = bytes[bytes.len() - 50..].to_vec();
-    let empty = FilterBuilder::new(&Config::default()).finish().as_bytes().to_vec();
-    record[36..40].copy_from_slice(&empty[empty.len() - 9..][..4]);
-    let checksum = crc32fast::hash(&record[..41]);
-    record[41..45].copy_from_slice(&checksum.to_le_bytes());
-    fs::write(sidecar, [empty, record].concat()).unwrap();
+    let empty = FilterBuilder::new(&Config::default()).finish();
+    fs::write(sidecar, bind_to_table_of(&fs::read(sidecar).unwrap(), empty.as_bytes())).unwrap();
 }
 
 #[test]

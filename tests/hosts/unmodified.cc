@@ -5,10 +5,8 @@
 #include <rocksdb/memtablerep.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/db_ttl.h>
-#include <rocksdb/utilities/optimistic_transaction_db.h>
-#include <rocksdb/utilities/transaction_db.h>
 
-#include "check.h"
+#include "transactions.h"
 
 using namespace rocksdb;
 
@@ -39,6 +37,10 @@ int main(int, char** arguments) {
   OptimisticTransactionDB* optimistic;
   Ok(OptimisticTransactionDB::Open(options, path, &optimistic));
   Report("optimistic", optimistic);
+  Ok(TransactionDB::Open(WithMergeOperator(options), {}, path + "/pessimistic", &pessimistic));
+  if (BatchesAreGated(pessimistic)) std::printf("pessimistic-batches ");
+  Ok(OptimisticTransactionDB::Open(WithMergeOperator(options), path + "/optimistic", &optimistic));
+  if (BatchesAreGated(optimistic)) std::printf("optimistic-batches ");
   DBWithTTL* expiring;
   Ok(DBWithTTL::Open(options, path + "/ttl", &expiring, 3600));
   Report("ttl", expiring);

@@ -64,3 +64,23 @@ fn a_memtable_full_of_tiny_entries_does_not_saturate_its_filter() {
     assert!(passed < 220_000 / 200 && db.stats().total.tables == 0, "{passed}");
     assert!(gate_stats(&db).memory_bytes < (8 << 20) / 6);
 }
+
+#[test]
+fn a_memtable_orders_keys_as_stock_rocksdbs_does() {
+    let (folders, mut rng) = ([folder(), folder()], fastrand::Rng::with_seed(1));
+    let ours = Db::open(&options(), &folders[0], &config("auto:10")).unwrap();
+    let stock = rocksdb::DB::open(&options(), &folders[1]).unwrap();
+    // Keys on both sides of eight bytes, many of them prefixes or new versions of others.
+    let mut draw =
+        || Vec::from_iter((0..rng.usize(..12)).map(|_| [0, 0, 0x7f, 0xff][rng.usize(..4)]));
+    let keys = Vec::from_iter((0..5000).map(|_| draw()));
+    for db in [&*ours, &stock] {
+        for (index, key) in keys.iter().enumerate() {
+            if index % 7 == 0 { db.delete(key) } else { db.put(key, index.to_string()) }.unwrap();
+        }
+    }
+    let rows =
+        |db: &rocksdb::DB| Vec::from_iter(db.iterator(rocksdb::IteratorMode::Start).flatten());
+    assert!(rows(&ours) == rows(&stock) && rows(&stock).len() > 1000);
+    assert!(keys.iter().all(|key| ours.get(key).unwrap() == stock.get(key).unwrap()));
+}

@@ -8,7 +8,7 @@ use crate::shapes::hash;
 use crate::store::{scratch_root, stock};
 use crate::timing::{Rounds, cpu_time, interleave};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 /// RocksDB compacts level 0 once it has this many tables.
 const FLUSHES: usize = 4;
 const BATCH_ROWS: u64 = 1000;

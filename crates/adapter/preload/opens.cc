@@ -7,6 +7,7 @@
 
 #include "preload/host.h"
 #include "preload/loader.h"
+#include "rocksdb/utilities/optimistic_transaction_db.h"
 #include "rocksdb/utilities/transaction_db.h"
 #include "src/versions/since.h"
 
@@ -15,108 +16,120 @@ using namespace skipstone;
 
 namespace {
 
-void* Displaced(const void* own, const void* caller) {
-  if (void* found = FindDisplaced(own, caller)) return found;
+// RocksDB's function that `own` stands in for. Being inlined, this sees the program's return address.
+template <typename Function>
+[[gnu::always_inline]] inline Function* Displaced(Function* own) {
+  if (void* found = FindDisplaced(reinterpret_cast<void*>(own), __builtin_return_address(0))) {
+    return reinterpret_cast<Function*>(found);
+  }
   std::fputs("skipstone: cannot find RocksDB's own open\n", stderr);
   std::abort();
 }
 
-// `call` makes the open, given RocksDB's function and the options. Being inlined, these two see the
-// program's return address.
-template <typename Function, typename Db, typename Call>
-[[gnu::always_inline]] inline Status One(Function* own, const Options& options,
-                                         const std::string& path, Db* db, Call call) {
-  void* real = Displaced(reinterpret_cast<void*>(own), __builtin_return_address(0));
-  const auto open = [&](const Options& ours) {
-    return call(reinterpret_cast<Function*>(real), ours);
-  };
-  const auto* calls = CallsFor(real, path.c_str());
+using Path = const std::string&;
+using Owner = OpenedDb*;
+
+template <typename Function>
+const PreloadCalls* CallsOf(Function* real, Path path) {
+  return CallsFor(reinterpret_cast<void*>(real), path.c_str());
+}
+
+// In these three, `open` calls RocksDB's function `real`.
+
+template <typename Function, typename Db, typename Open>
+Status One(Function* real, const Options& options, Path path, Db* db, Open open) {
+  const auto* calls = CallsOf(real, path);
   if (!calls) return open(options);
   const Opening opening{Setting(), true};
   return (opening.*calls->one)(options, open, [db] { return std::to_address(*db); });
 }
 
-template <typename Function, typename Call>
-[[gnu::always_inline]] inline Status Each(Function* own, const DBOptions& options,
-                                          const std::string& path, const Families& families,
-                                          const Handles* handles, Call call) {
-  void* real = Displaced(reinterpret_cast<void*>(own), __builtin_return_address(0));
-  const auto open = [&](const DBOptions& ours, const Families& prepared) {
-    return call(reinterpret_cast<Function*>(real), ours, prepared);
-  };
-  const auto* calls = CallsFor(real, path.c_str());
+template <typename Function, typename Open>
+Status Each(Function* real, const DBOptions& options, Path path, const Families& families, const Handles* handles,
+            Open open) {
+  const auto* calls = CallsOf(real, path);
   if (!calls) return open(options, families);
   const Opening opening{Setting(), true};
   return (opening.*calls->each)(options, families, open, handles);
 }
 
-using Path = const std::string&;
-using Owner = OpenedDb*;
+template <typename Function, typename Db, typename Open>
+Status Transactions(Function* real, Path path, Db** db, const TransactionDBOptions* locking, Open open) {
+  const auto* calls = CallsOf(real, path);
+  if (!calls) return open();
+  return calls->transactions(open, [db] { return *db; }, locking);
+}
 
 }  // namespace
 
 // The opens of optimistic and TTL databases call these, as does the C API.
 
 Status DB::Open(const Options& options, Path path, Owner db) {
-  return One<Status(const Options&, Path, Owner)>(
-      Open, options, path, db, [&](auto real, auto& ours) { return real(ours, path, db); });
+  auto* real = Displaced<Status(const Options&, Path, Owner)>(Open);
+  return One(real, options, path, db, [&](auto& ours) { return real(ours, path, db); });
 }
 
-Status DB::Open(const DBOptions& options, Path path, const Families& families, Handles* handles,
-                Owner db) {
-  return Each<Status(const DBOptions&, Path, const Families&, Handles*, Owner)>(
-      Open, options, path, families, handles,
-      [&](auto real, auto& ours, auto& each) { return real(ours, path, each, handles, db); });
+Status DB::Open(const DBOptions& options, Path path, const Families& families, Handles* handles, Owner db) {
+  auto* real = Displaced<Status(const DBOptions&, Path, const Families&, Handles*, Owner)>(Open);
+  return Each(real, options, path, families, handles,
+              [&](auto& ours, auto& each) { return real(ours, path, each, handles, db); });
 }
 
 Status DB::OpenForReadOnly(const Options& options, Path path, Owner db, bool no_log) {
-  return One<Status(const Options&, Path, Owner, bool)>(
-      OpenForReadOnly, options, path, db,
-      [&](auto real, auto& ours) { return real(ours, path, db, no_log); });
+  auto* real = Displaced<Status(const Options&, Path, Owner, bool)>(OpenForReadOnly);
+  return One(real, options, path, db, [&](auto& ours) { return real(ours, path, db, no_log); });
 }
 
-Status DB::OpenForReadOnly(const DBOptions& options, Path path, const Families& families,
-                           Handles* handles, Owner db, bool no_log) {
-  return Each<Status(const DBOptions&, Path, const Families&, Handles*, Owner, bool)>(
-      OpenForReadOnly, options, path, families, handles, [&](auto real, auto& ours, auto& each) {
-        return real(ours, path, each, handles, db, no_log);
-      });
+Status DB::OpenForReadOnly(const DBOptions& options, Path path, const Families& families, Handles* handles, Owner db,
+                           bool no_log) {
+  auto* real = Displaced<Status(const DBOptions&, Path, const Families&, Handles*, Owner, bool)>(OpenForReadOnly);
+  return Each(real, options, path, families, handles,
+              [&](auto& ours, auto& each) { return real(ours, path, each, handles, db, no_log); });
 }
 
 Status DB::OpenAsSecondary(const Options& options, Path path, Path own_path, Owner db) {
-  return One<Status(const Options&, Path, Path, Owner)>(
-      OpenAsSecondary, options, path, db,
-      [&](auto real, auto& ours) { return real(ours, path, own_path, db); });
+  auto* real = Displaced<Status(const Options&, Path, Path, Owner)>(OpenAsSecondary);
+  return One(real, options, path, db, [&](auto& ours) { return real(ours, path, own_path, db); });
 }
 
-Status DB::OpenAsSecondary(const DBOptions& options, Path path, Path own_path,
-                           const Families& families, Handles* handles, Owner db) {
-  return Each<Status(const DBOptions&, Path, Path, const Families&, Handles*, Owner)>(
-      OpenAsSecondary, options, path, families, handles, [&](auto real, auto& ours, auto& each) {
-        return real(ours, path, own_path, each, handles, db);
-      });
+Status DB::OpenAsSecondary(const DBOptions& options, Path path, Path own_path, const Families& families,
+                           Handles* handles, Owner db) {
+  auto* real = Displaced<Status(const DBOptions&, Path, Path, const Families&, Handles*, Owner)>(OpenAsSecondary);
+  return Each(real, options, path, families, handles,
+              [&](auto& ours, auto& each) { return real(ours, path, own_path, each, handles, db); });
 }
 
 Status TransactionDB::Open(const Options& options, const TransactionDBOptions& locking, Path path,
                            TransactionDB** db) {
-  return One<Status(const Options&, const TransactionDBOptions&, Path, TransactionDB**)>(
-      Open, options, path, db,
-      [&](auto real, auto& ours) { return real(ours, locking, path, db); });
+  auto* real = Displaced<Status(const Options&, const TransactionDBOptions&, Path, TransactionDB**)>(Open);
+  return Transactions(real, path, db, &locking, [&] {
+    return One(real, options, path, db, [&](auto& ours) { return real(ours, locking, path, db); });
+  });
 }
 
 Status TransactionDB::Open(const DBOptions& options, const TransactionDBOptions& locking, Path path,
                            const Families& families, Handles* handles, TransactionDB** db) {
-  return Each<Status(const DBOptions&, const TransactionDBOptions&, Path, const Families&, Handles*,
-                     TransactionDB**)>(
-      Open, options, path, families, handles, [&](auto real, auto& ours, auto& each) {
-        return real(ours, locking, path, each, handles, db);
-      });
+  auto* real = Displaced<Status(const DBOptions&, const TransactionDBOptions&, Path, const Families&, Handles*,
+                                TransactionDB**)>(Open);
+  return Transactions(real, path, db, &locking, [&] {
+    return Each(real, options, path, families, handles,
+                [&](auto& ours, auto& each) { return real(ours, locking, path, each, handles, db); });
+  });
+}
+
+// Its other two opens call this one, which gets its gate from DB::Open.
+Status OptimisticTransactionDB::Open(const DBOptions& options, const OptimisticTransactionDBOptions& optimistic,
+                                     Path path, const Families& families, Handles* handles,
+                                     OptimisticTransactionDB** db) {
+  auto* real = Displaced<Status(const DBOptions&, const OptimisticTransactionDBOptions&, Path, const Families&,
+                                Handles*, OptimisticTransactionDB**)>(Open);
+  return Transactions(real, path, db, nullptr, [&] { return real(options, optimistic, path, families, handles, db); });
 }
 
 Status rocksdb::DestroyDB(Path path, const Options& options, const Families& families) {
-  void* real = Displaced(reinterpret_cast<void*>(DestroyDB), __builtin_return_address(0));
-  const auto destroy = [&] { return reinterpret_cast<decltype(&DestroyDB)>(real)(path, options, families); };
-  const auto* calls = CallsFor(real, path.c_str());
+  auto* real = Displaced(DestroyDB);
+  const auto destroy = [&] { return real(path, options, families); };
+  const auto* calls = CallsOf(real, path);
   if (!calls) return destroy();
   const Opening opening{Setting(), true};
   return (opening.*calls->destroy)(path, options, families, destroy);

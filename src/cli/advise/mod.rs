@@ -131,13 +131,20 @@ impl Advise {
             );
         }
         let mut notes = [&*lookups.notes, &*report.notes].concat();
+        if report.tables.is_empty() {
+            notes.push("It has no tables yet, so these figures say nothing.".to_owned());
+        }
         let (traffic, absent_share) = self.traffic(path, &report, &lookups, &mut notes);
         let advice = advise(&report, &traffic, self.memory.map(|memory| memory.as_u64()));
+
+        if advice.memory_limit.is_some() {
+            notes.push("The advised filters take more than that memory, so the setting has a limit that shrinks them.".to_owned());
+        }
 
         let job = BackfillJob {
             settings: &advice.recommended.parse()?,
             dry_run: true,
-            replace_stock: false,
+            replace_all: false,
         };
         let plan = backup(path)
             .is_none()
@@ -193,7 +200,9 @@ impl Advise {
             );
             return (traffic, Some(absent / (absent + present)));
         }
-        if present > 0.0 {
+        if present > 0.0 && absent == 0.0 {
+            notes.push("Every key of the sample is present, so absent keys are assumed to be spread like the stored ones.".to_owned());
+        } else if present > 0.0 {
             notes.push(format!(
                 "Of the sample, {} is present, and is left out.",
                 percent(present / (absent + present))

@@ -85,11 +85,15 @@ fn print_ways_in(
         line.iter().try_for_each(|line| out.line(format_args!("  {way:<9}{line}")))?;
     }
     out.line(&lines.note)?;
+    out.line("Add +stock to the setting for a rollout that can be undone at once.")?;
     if let Some(wasted) = wasted_reads_after_backfill.map(significant) {
-        let setting = &advice.recommended;
-        out.line(format_args!(
-            "The setting reaches new tables. After `skipstone backfill DB --filter {setting}`, an absent key wastes {wasted} reads."
-        ))?;
+        let command = format!("`skipstone backfill DB --filter {}`", advice.recommended);
+        let outcome = if wasted == significant(advice.options[0].wasted_reads_per_absent_key) {
+            format!("{command} would save no reads, so the old ones must wait for compaction.")
+        } else {
+            format!("After {command}, an absent key wastes {wasted} reads.")
+        };
+        out.line(format_args!("The setting reaches new tables. {outcome}"))?;
     }
     let RangeAdvice { setting, filter_bytes, .. } = &advice.ranges;
     if *filter_bytes == 0 {

@@ -77,28 +77,34 @@ Status OpenForReadOnly(const std::string& setting, const DBOptions& options,
 Status Open(const std::string& setting, const Options& options, const TransactionDBOptions& locking,
             const std::string& path, TransactionDB** db) {
   const auto open = [&](auto& ours) { return TransactionDB::Open(ours, locking, path, db); };
-  return Opening{setting.c_str()}.One(options, open, [&] { return *db; });
+  const auto opened = [&] { return *db; };
+  return OpenWithTransactions([&] { return Opening{setting.c_str()}.One(options, open, opened); }, opened, &locking);
 }
 
 Status Open(const std::string& setting, const DBOptions& options,
             const TransactionDBOptions& locking, const std::string& path, const Families& families,
             Handles* handles, TransactionDB** db) {
-  return OpenWith(setting, options, families, handles, [&](auto& ours, auto& prepared) {
+  const auto open = [&](auto& ours, auto& prepared) {
     return TransactionDB::Open(ours, locking, path, prepared, handles, db);
-  });
+  };
+  const auto opened = [&] { return *db; };
+  return OpenWithTransactions([&] { return OpenWith(setting, options, families, handles, open); }, opened, &locking);
 }
 
 Status Open(const std::string& setting, const Options& options, const std::string& path,
             OptimisticTransactionDB** db) {
   const auto open = [&](auto& ours) { return OptimisticTransactionDB::Open(ours, path, db); };
-  return Opening{setting.c_str()}.One(options, open, [&] { return *db; });
+  const auto opened = [&] { return *db; };
+  return OpenWithTransactions([&] { return Opening{setting.c_str()}.One(options, open, opened); }, opened, nullptr);
 }
 
 Status Open(const std::string& setting, const DBOptions& options, const std::string& path,
             const Families& families, Handles* handles, OptimisticTransactionDB** db) {
-  return OpenWith(setting, options, families, handles, [&](auto& ours, auto& prepared) {
+  const auto open = [&](auto& ours, auto& prepared) {
     return OptimisticTransactionDB::Open(ours, path, prepared, handles, db);
-  });
+  };
+  const auto opened = [&] { return *db; };
+  return OpenWithTransactions([&] { return OpenWith(setting, options, families, handles, open); }, opened, nullptr);
 }
 
 }  // namespace skipstone

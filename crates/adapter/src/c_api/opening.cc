@@ -1,5 +1,6 @@
 #include "src/c_api/opening.h"
 
+#include "src/c_api/transaction_batches.h"
 #include "src/db/interceptor.h"
 #include "src/options/listeners.h"
 #include "util/defer.h"
@@ -7,7 +8,7 @@
 namespace skipstone {
 namespace {
 
-std::atomic<bool> served_or_refused;
+std::atomic<bool> served_or_refused, library_has_passed;
 
 void Refuse(void* status, bool bad_argument, Bytes reason) noexcept {
   const std::string text = "Skipstone: " + SliceOf(reason).ToString();
@@ -26,7 +27,7 @@ bool IsAlreadyInstalled(const DBOptions& options, const Families& families) {
 
 bool Opening::LibraryPasses(Status* refusal) const {
   const bool passes = skipstone_host_check(preloaded, Refuse, refusal);
-  if (!passes) served_or_refused = true;
+  (passes ? library_has_passed : served_or_refused) = true;
   return passes;
 }
 
@@ -96,7 +97,14 @@ Status Opening::Destroy(const std::string& path, const Options& options, const F
   return failure.empty() || preloaded ? status : Status::IOError("Skipstone", failure);
 }
 
+Status OpenWithTransactions(Borrowed<Status> open, Borrowed<DB*> db, const TransactionDBOptions* locking) {
+  const Status status = open();
+  // A preloaded RocksDB that has failed the check opens as stock, and none of its virtual functions may be called.
+  if (status.ok() && library_has_passed) GateTransactions(db(), locking);
+  return status;
+}
+
 extern "C" const PreloadCalls skipstone_preload_calls{&Opening::One, &Opening::Each, &Opening::Destroy,
-                                                      &served_or_refused};
+                                                      &OpenWithTransactions, &served_or_refused};
 
 }  // namespace skipstone

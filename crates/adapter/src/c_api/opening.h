@@ -6,6 +6,7 @@
 
 #include "src/versions/layout.h"
 #include "rocksdb/db.h"
+#include "rocksdb/utilities/transaction_db.h"
 
 namespace skipstone {
 
@@ -53,11 +54,17 @@ struct Opening {
   bool preloaded = false;
 };
 
+// Calls `open`. If that succeeds, it passes the database that `db` gives, and `locking`, to GateTransactions.
+ROCKSDB_NAMESPACE::Status OpenWithTransactions(Borrowed<ROCKSDB_NAMESPACE::Status> open,
+                                               Borrowed<ROCKSDB_NAMESPACE::DB*> db,
+                                               const ROCKSDB_NAMESPACE::TransactionDBOptions* locking);
+
 // The library exports one of these, as `skipstone_preload_calls`.
 struct PreloadCalls {
   decltype(&Opening::One) one;
   decltype(&Opening::Each) each;
   decltype(&Opening::Destroy) destroy;
+  decltype(&OpenWithTransactions) transactions;
   // Whether the library has served a database, or has said why it cannot serve any.
   const std::atomic<bool>* served_or_refused;
 };

@@ -3,6 +3,7 @@
 #include "src/db/interceptor.h"
 
 #include "src/versions/differences.h"
+#include "util/defer.h"
 
 namespace skipstone {
 namespace {
@@ -93,10 +94,19 @@ Status ThenRefreshGate(DBImpl* db, Arguments... arguments) {
   return status;
 }
 
+// The database whose flush of several column families this thread is in.
+constinit thread_local const DBImpl* flushing_several = nullptr;
+
+// RocksDB flushes them in turn, through FlushOne. One refresh for them all costs far less than one for each.
+Status FlushEach(DBImpl* db, const FlushOptions& options, const Handles& families) {
+  const SaveAndRestore<const DBImpl*> scope(&flushing_several, db);
+  return ThenRefreshGate<kFlushEach, const FlushOptions&, const Handles&>(db, options, families);
+}
+
 // With `atomic_flush` this still flushes only the one column family.
 Status FlushOne(DBImpl* db, const FlushOptions& options, ColumnFamilyHandle* family) {
   const Status status = kFlushOne.Original(db, options, family);
-  skipstone_version_changed(InstallationOf(db), BytesOf(family->GetName()));
+  if (flushing_several != db) skipstone_version_changed(InstallationOf(db), BytesOf(family->GetName()));
   return status;
 }
 
@@ -149,7 +159,7 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   VirtualTable& table = interceptor->table;
   table.CopyFrom(db, interceptor);
   OverrideControls(table);
-  OverrideLookups(table);
+  OverrideLookups(table, skipstone_is_writable(interceptor->installation.get()));
   OverrideIterators(table);
   OverrideProperties(table);
   kClose.Override(table, Close);
@@ -160,7 +170,7 @@ bool sk_interceptor_attach(DbInterceptor* interceptor, const ColumnFamilyHandle*
   kFollowPrimary.Override(table, FollowPrimary);
   kIngest.Override(table, ThenRefreshGate<kIngest>);
   kFlushOne.Override(table, FlushOne);
-  kFlushEach.Override(table, ThenRefreshGate<kFlushEach>);
+  kFlushEach.Override(table, FlushEach);
   if (!interceptor->has_listener) {
     kDropOne.Override(table, DropOne);
     kDropEach.Override(table, DropEach);

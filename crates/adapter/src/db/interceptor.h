@@ -37,8 +37,11 @@ inline const ColumnFamilyData* PrefetchedFamilyOf(const ColumnFamilyHandle* hand
   return family;
 }
 
+// Whether the database has an interceptor from this copy of Skipstone.
+bool IsIntercepted(const DBImpl* db);
+
 void OverrideControls(VirtualTable& table);
-void OverrideLookups(VirtualTable& table);
+void OverrideLookups(VirtualTable& table, bool writable);
 void OverrideIterators(VirtualTable& table);
 void OverrideProperties(VirtualTable& table);
 

@@ -1,10 +1,6 @@
 // Sends lookups of keys, single and in batches, through the gate.
-#include <limits>
-
-#include "src/db/interceptor.h"
-#include "src/table/read_context.h"
+#include "src/db/gated_read.h"
 #include "src/versions/differences.h"
-#include "util/defer.h"
 
 namespace skipstone {
 namespace {
@@ -26,42 +22,20 @@ constexpr Virtual<void(const ReadOptions&, ColumnFamilyHandle*, size_t, const Sl
                    PinnableWideColumns*, Status*, bool)>
     kEntitiesOfOneFamily(&DBImpl::MultiGetEntity);
 
-// With these options RocksDB may answer an absent key with an error.
-bool MayBeRefused(const ReadOptions& options, Env::IOActivity activity) {
-  return options.timestamp ||
-         options.value_size_soft_limit != std::numeric_limits<uint64_t>::max() ||
-         (options.io_activity != Env::IOActivity::kUnknown && options.io_activity != activity);
+constexpr auto kNoOwnWrites = [](const Slice&) { return false; };
+
+// RocksDB's lookups overflow the CPU's return-address predictor, so each further frame costs a mispredicted
+// return. That is why these functions, and each `read`, are inlined.
+template <typename Read>
+[[gnu::always_inline]] inline Status ReadExpectingHit(DBImpl* db, ReadKind kind, const ColumnFamilyData* family, Read read) {
+  const SaveAndRestore<GateState> scope(&read_context.gate, {GateDecision::ExpectHit, nullptr});
+  Status status = read();
+  if (!status.ok()) skipstone_gate_missed(InstallationOf(db), kind, family);
+  return status;
 }
 
-// A batch looks at the clock before it looks at a filter.
-bool IsLate(const DBImpl* db, const ReadOptions& options) {
-  const uint64_t deadline = options.deadline.count();
-  return deadline && db->GetSystemClock()->NowMicros() > deadline;
-}
-
-// A read that Rust calls back. An exception goes around Rust's frames, and on to the caller.
 template <typename Read>
-struct Callback {
-  template <typename... Arguments>
-  static void Call(void* place, Arguments... arguments) noexcept {
-    auto* callback = static_cast<Callback*>(place);
-    try {
-      callback->read(arguments...);
-    } catch (...) {
-      callback->thrown = std::current_exception();
-    }
-  }
-
-  Read read;
-  std::exception_ptr thrown;
-};
-
-bool IsPastTheGate() { return read_context.gate.decision != GateDecision::NotChecked; }
-
-// This is inlined because RocksDB's lookups overflow the CPU's return-address predictor. Each further frame
-// then costs a mispredicted return.
-template <typename Read>
-[[gnu::flatten, gnu::always_inline]] inline Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* handle, const Slice& key, Read read) {
+[[gnu::always_inline]] inline Status LookUp(DBImpl* db, ReadKind kind, ColumnFamilyHandle* handle, const Slice& key, Read read) {
   const ColumnFamilyData* family = PrefetchedFamilyOf(handle);
   Status status = Status::NotFound();
   const auto keep = [&](bool* found) { *found = (status = read()).ok(); };
@@ -69,21 +43,29 @@ template <typename Read>
   const NextStep next = skipstone_gate_get(InstallationOf(db), kind, family, BytesOf(key),
                                            callback.template Call<bool*>, &callback);
   if (callback.thrown) std::rethrow_exception(callback.thrown);
-  if (next == NextStep::ReadExpectingHit) {
-    const SaveAndRestore<GateState> scope(&read_context.gate, {GateDecision::ExpectHit, nullptr});
-    status = read();
-    if (!status.ok()) skipstone_gate_missed(InstallationOf(db), kind, family);
-  } else if (next == NextStep::Read) {
-    status = read();
-  }
+  if (next == NextStep::ReadExpectingHit) return ReadExpectingHit(db, kind, family, read);
+  if (next == NextStep::Read) status = read();
   return status;
 }
 
+// A database that only reads may have a Get of its own. In a writable one, Get only repacks its arguments for
+// GetImpl. Doing that here saves three frames, and so nearly all that the gate adds to a key in the memtable.
+template <bool kWritable>
 Status Get(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family, const Slice& key,
            PinnableSlice* value, std::string* timestamp) {
-  const auto read = [&] { return kGet.Original(db, options, family, key, value, timestamp); };
-  if (IsPastTheGate() || MayBeRefused(options, Env::IOActivity::kGet)) return read();
+  if (MayBeRefused(options, Env::IOActivity::kGet)) return kGet.Original(db, options, family, key, value, timestamp);
+  const auto read = [&]() __attribute__((always_inline)) {
+    if (!kWritable) return kGet.Original(db, options, family, key, value, timestamp);
+    ReadOptions of_get = options;
+    of_get.io_activity = Env::IOActivity::kGet;
+    DBImpl::GetImplOptions wanted;
+    wanted.column_family = family;
+    wanted.value = value;
+    wanted.timestamp = timestamp;
+    return kGetImpl.Original(db, of_get, key, wanted);
+  };
   value->Reset();
+  if (IsPastTheGate()) return read();
   if (timestamp) timestamp->clear();
   return LookUp(db, ReadKind::Get, family, key, read);
 }
@@ -99,7 +81,7 @@ ReadKind KindOf(const ReadOptions& options, const DBImpl::GetImplOptions& wanted
 
 Status GetImpl(DBImpl* db, const ReadOptions& options, const Slice& key,
                DBImpl::GetImplOptions& wanted) {
-  const auto read = [&] { return kGetImpl.Original(db, options, key, wanted); };
+  const auto read = [&]() __attribute__((always_inline)) { return kGetImpl.Original(db, options, key, wanted); };
   if (IsPastTheGate() || MayBeRefused(options, options.io_activity) || AsksMoreThanTheGateKnows(wanted)) return read();
   if (wanted.timestamp) wanted.timestamp->clear();
   if (const GetMergeOperandsOptions* operands = wanted.get_merge_operands_options) {
@@ -108,68 +90,6 @@ Status GetImpl(DBImpl* db, const ReadOptions& options, const Slice& key,
     }
   }
   return LookUp(db, KindOf(options, wanted), wanted.column_family, key, read);
-}
-
-template <typename Value>
-struct Batch {
-  size_t count;
-  ColumnFamilyHandle** families;
-  const Slice* keys;
-  Value* values;
-  Status* statuses;
-};
-
-// A move would replace the string that the caller may have given the slice as its buffer.
-void Deliver(PinnableSlice& read, PinnableSlice& callers) {
-  callers.Reset();
-  if (read.IsPinned()) return callers.PinSlice(read, &read);
-  callers.PinSelf(read);
-}
-
-void Deliver(PinnableWideColumns& read, PinnableWideColumns& callers) { callers = std::move(read); }
-
-// Reads the keys at `places` as one batch. They keep their order, so a sorted batch stays sorted.
-template <typename Value, typename Read>
-void ReadSome(const Batch<Value>& all, const size_t* places, size_t count, Read read) {
-  const auto read_in_context = [&](const Batch<Value>& some) {
-    const SaveAndRestore<const Slice*> scope(&read_context.batch_keys, +some.keys);
-    read(some);
-  };
-  if (count == all.count) {
-    std::fill_n(all.statuses, count, Status::OK());
-    return read_in_context(all);
-  }
-  std::vector<ColumnFamilyHandle*> families(count);
-  std::vector<Slice> keys(count);
-  std::vector<Value> values(count);
-  std::vector<Status> statuses(count);
-  for (size_t i = 0; i < count; ++i) {
-    families[i] = all.families[places[i]];
-    keys[i] = all.keys[places[i]];
-  }
-  read_in_context(Batch<Value>{count, families.data(), keys.data(), values.data(), statuses.data()});
-  for (size_t i = 0; i < count; ++i) {
-    if (statuses[i].ok()) Deliver(values[i], all.values[places[i]]);
-    all.statuses[places[i]] = std::move(statuses[i]);
-  }
-}
-
-template <typename Value, typename Read>
-void LookUpEach(DBImpl* db, ReadKind kind, const Batch<Value>& all, Read read) {
-  const auto keep = [&](const size_t* places, size_t count, bool* found) {
-    ReadSome(all, places, count, read);
-    for (size_t i = 0; i < count; ++i) found[i] = all.statuses[places[i]].ok();
-  };
-  for (size_t i = 0; i < all.count; ++i) {
-    all.values[i].Reset();
-    all.statuses[i] = Status::NotFound();
-  }
-  Callback<decltype(keep)> callback{keep, nullptr};
-  const bool asked = !IsPastTheGate() && skipstone_gate_get_each(
-      InstallationOf(db), kind, all.families, AsBytes(all.keys), all.count,
-      callback.template Call<const size_t*, size_t, bool*>, &callback);
-  if (callback.thrown) std::rethrow_exception(callback.thrown);
-  if (!asked) ReadSome(all, nullptr, all.count, read);
 }
 
 void MultiGet(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamilyHandle** families,
@@ -183,7 +103,7 @@ void MultiGet(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamily
   LookUpEach(db, ReadKind::MultiGet, all, [&](const Batch<PinnableSlice>& some) {
     kMultiGet.Original(db, options, some.count, some.families, some.keys, some.values, nullptr,
                        some.statuses, sorted);
-  });
+  }, kNoOwnWrites);
 }
 
 void Entities(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamilyHandle** families,
@@ -198,7 +118,7 @@ void Entities(DBImpl* db, const ReadOptions& options, size_t count, ColumnFamily
       !families || !keys || !values || std::count(families, families + count, nullptr) > 0) {
     return read(all);
   }
-  LookUpEach(db, ReadKind::Entity, all, read);
+  LookUpEach(db, ReadKind::Entity, all, read, kNoOwnWrites);
 }
 
 void EntitiesOfOneFamily(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family,
@@ -213,8 +133,10 @@ void EntitiesOfOneFamily(DBImpl* db, const ReadOptions& options, ColumnFamilyHan
 
 }  // namespace
 
-void OverrideLookups(VirtualTable& table) {
-  kGet.Override(table, Get);
+bool IsIntercepted(const DBImpl* db) { return kGetImpl.IsOverriddenBy(db, GetImpl); }
+
+void OverrideLookups(VirtualTable& table, bool writable) {
+  kGet.Override(table, writable ? Get<true> : Get<false>);
   kGetImpl.Override(table, GetImpl);
   kMultiGet.Override(table, MultiGet);
   kEntities.Override(table, Entities);

@@ -4,6 +4,7 @@
 
 #include "db/dbformat.h"
 #include "db/memtable.h"
+#include "src/db/entry_order.h"
 #include "src/options/options.h"
 #include "src/table/read_context.h"
 #include "memory/concurrent_arena.h"
@@ -192,10 +193,13 @@ class FilteredRepFactory final : public SkipListFactory {
   using SkipListFactory::CreateMemTableRep;
   MemTableRep* CreateMemTableRep(const MemTableRep::KeyComparator& order, Allocator* allocator,
                                  const SliceTransform* extractor, Logger* logger) override {
-    MemTableRep* inner = SkipListFactory::CreateMemTableRep(order, allocator, extractor, logger);
+    const auto skip_list = [&](const MemTableRep::KeyComparator& by) {
+      return SkipListFactory::CreateMemTableRep(by, allocator, extractor, logger);
+    };
     // Options that were copied from a database keep this factory, and may have been given a comparator under
     // which different bytes are equal. MemTable, the only caller, passes its own kind of KeyComparator.
-    if (static_cast<const MemTable::KeyComparator&>(order).comparator.user_comparator() != order_) return inner;
+    if (static_cast<const MemTable::KeyComparator&>(order).comparator.user_comparator() != order_) return skip_list(order);
+    MemTableRep* inner = order_ == BytewiseComparator() ? skip_list(BytewiseEntryOrder::Get()) : skip_list(order);
     MemtableKeys* keys = skipstone_memtable_new(IfSet(Own(extractor)), has_policy_);
     return new FilteredRep(allocator, inner, keys, write_buffer_size_, manager_.get(), installation_);
   }

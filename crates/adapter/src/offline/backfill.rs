@@ -23,8 +23,8 @@ pub struct BackfillJob<'a> {
     pub settings: &'a Settings,
     /// Only estimate the cost and the saving, and write nothing.
     pub dry_run: bool,
-    /// Also replace those of RocksDB's own filters that are as good as the setting.
-    pub replace_stock: bool,
+    /// Also replace the filters that are as good as the setting, or better.
+    pub replace_all: bool,
 }
 
 /// What a backfill did, or in a dry run what it would do.
@@ -175,7 +175,7 @@ impl BackfillJob<'_> {
             for ((live, assessment), (first, last)) in tables.into_iter().zip(spans) {
                 let table = |reason: String| BackfillTable { file: live.path.clone(), reason };
                 let assessment = match assessment {
-                    Ok(assessment) if self.replace_stock => assessment.replacing_stock(),
+                    Ok(assessment) if self.replace_all => assessment.replacing_any(),
                     Ok(assessment) => assessment,
                     Err(failure) => {
                         if let Some(format) = OtherFormat::of(&live.path, &failure.cause()) {

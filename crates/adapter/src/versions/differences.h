@@ -27,6 +27,13 @@ using OptionChanges = std::unordered_map<std::string, std::string>;
 // to. In older releases a flush or a compaction installs its Version with the options that it started with.
 constexpr bool kVersionHasLatestExtractor = SKIPSTONE_SINCE(10, 1);
 
+// The option exists from 10.1.
+template <typename TransactionDbOptions>
+bool HasSecondaryIndices(const TransactionDbOptions& options) {
+  if constexpr (requires { options.secondary_indices; }) return !options.secondary_indices.empty();
+  return false;
+}
+
 // Whether a database that has any listener visits all of its column families after each flush and compaction.
 constexpr bool kListenersCostForEachFamily = SKIPSTONE_SINCE(11, 1);
 

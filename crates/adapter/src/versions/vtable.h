@@ -60,6 +60,33 @@ const std::vector<const void*>* TableWithSlotOf(const Base& object, Member membe
   return words;
 }
 
+// Overrides one virtual function, in any number of objects whose class is exactly `Class`. They share one copy
+// of its table, which lasts as long as the process, and so may outlive their database.
+template <typename Class, auto kMember>
+class SharedOverride {
+ public:
+  // An object that has the copy already is left as it is.
+  template <typename Function>
+  static void GiveTo(Class* object, Function* function) {
+    static const std::vector<const void*>* const copy = [&] {
+      original_ = TableOf(object);
+      auto* words = new std::vector(original_ - kTypeWords, original_ + CountSlots<Class>());
+      words->at(kTypeWords + SlotOf(kMember)) = reinterpret_cast<const void*>(function);
+      return words;
+    }();
+    if (TableOf(object) == original_) SetTable(object, &(*copy)[kTypeWords]);
+  }
+
+  // RocksDB's own function. `Function` is the type of the one that overrides it.
+  template <typename Function>
+  static Function* Original(Function*) {
+    return reinterpret_cast<Function*>(original_[SlotOf(kMember)]);
+  }
+
+ private:
+  static inline const void* const* original_ = nullptr;
+};
+
 // A database's private table. It must outlive the database that it has been given to.
 class VirtualTable {
  public:
@@ -104,7 +131,11 @@ class Virtual<Result(Arguments...)> {
     table.Set(Slot(), reinterpret_cast<const void*>(function));
   }
 
-  Result Original(DBImpl* db, Arguments... arguments) const {
+  bool IsOverriddenBy(const DBImpl* db, Function function) const {
+    return TableOf(db)[Slot()] == reinterpret_cast<const void*>(function);
+  }
+
+  [[gnu::always_inline]] Result Original(DBImpl* db, Arguments... arguments) const {
     const auto function = reinterpret_cast<Function>(VirtualTable::Original(db, Slot()));
     return function(db, std::forward<Arguments>(arguments)...);
   }

@@ -112,13 +112,11 @@ impl Assessment {
         Some((reason, (layout, bits)))
     }
 
-    /// The same table, to be given a filter of ours however good RocksDB's own is.
+    /// The same table, to be given the setting's filter however good its present one is.
     #[must_use]
-    pub fn replacing_stock(self) -> Self {
-        Self {
-            fault: self.fault.or((!self.is_ours).then_some("its filter is RocksDB's own")),
-            ..self
-        }
+    pub fn replacing_any(self) -> Self {
+        let fault = self.fault.or((self.keys > 0).then_some("every filter is being replaced"));
+        Self { fault, ..self }
     }
 
     /// Why the table needs no sidecar, where [`wanted`](Self::wanted) gives none.

@@ -13,7 +13,7 @@ use crate::sync::lock;
 /// The reads that bypass the gate without being counted, as the statistics describe them.
 const UNGATED_CALLS: &[&str] = &[
     "lookups with a timestamp, a value size limit or a deadline that has passed",
-    "in C and C++, NewIterators, attribute groups, reads with metadata, lazy batches, and batched MultiGet in a transaction or indexed batch",
+    "in C and C++, NewIterators, attribute groups, reads with metadata, lazy batches, batches in an indexed write batch, and MultiGetEntity in a transaction",
 ];
 
 const KINDS: usize = ReadKind::RangeSeek as usize + 1;

@@ -30,6 +30,7 @@ use skipstone_adapter::offline::logged_traffic::{LoggedTraffic, shares_of_absent
 use skipstone_adapter::offline::manifest::{self, LiveFamily};
 use skipstone_adapter::offline::other_formats::OtherFormat;
 use skipstone_inspect::text::{count, percent, shown, size};
+use skipstone_inspect::ways_in::Lines;
 
 const DEFAULT_KEYS: u64 = 20_000_000;
 const ASSUMED_ABSENT_SHARE: f64 = 0.5;
@@ -121,7 +122,8 @@ impl Job<'_> {
         ensure!(!chosen.is_empty(), "it has no such column family, only {all:?}");
         let mut first_obstacle = None;
         for family in chosen.into_iter().filter(|family| !family.tables.is_empty()) {
-            match obstacle_in(family) {
+            let is_off = self.bench.filter.of(&family.name).is_off();
+            match is_off.then(|| "its setting is off".to_owned()).or_else(|| obstacle_in(family)) {
                 Some(obstacle) => {
                     self.notes.push(format!(
                         "Column family {:?} is passed over, as {obstacle}.",
@@ -340,7 +342,7 @@ impl Job<'_> {
         let table_keys = sum(|it| it.entries) / sum(|it| it.tables).max(1);
         let (tuned, ribbons) = setup.open_tuned(config.bits_per_key(), table_keys as usize)?;
         let backfilled = copy.duplicate("skipstone")?;
-        let job = BackfillJob { settings: config, dry_run: false, replace_stock: true };
+        let job = BackfillJob { settings: config, dry_run: false, replace_all: true };
         let failed =
             self.scan(&backfilled, "building Skipstone's filters", |scan| job.run(scan))?.failed;
         if let Some(first) = failed.first() {
@@ -359,11 +361,15 @@ impl Job<'_> {
         timings.values().for_each(|family| all.add(family));
         let mut overall = Figures::of(&all);
         overall.absent_share = drawn_share.or(overall.absent_share);
-        let (worth_it, verdict) = overall.verdict();
+        let (worth_it, verdict) = overall.verdict(current.memory().is_none());
         let (filters, other_memory_bytes) = ours.memory().unwrap_or_default();
         let current_bytes =
             current.memory().map_or(sum(|it| it.filter_bytes), |(filters, _)| filters);
         self.note_options();
+        let ways_in =
+            Lines::of(&config.to_string(), self.folder, self.run.rocksdb_version.as_deref());
+        let verdict =
+            if ways_in.c.is_some() { verdict } else { format!("{verdict} {}", ways_in.note) };
         let named = |(id, timings): (&u32, &Timings)| FamilyFigures {
             name: self.names[id].clone(),
             figures: Figures::of(timings),
@@ -392,7 +398,7 @@ impl Job<'_> {
         let notes = [
             (
                 runs.iter().any(|run| run.skipstone == Some(true)),
-                "The database last ran with Skipstone, and that is how it is raced as it is.",
+                "The database last ran with Skipstone, so the column \"as it is\" has Skipstone too.",
             ),
             (
                 runs.iter().any(|run| run.filters_for_hits),
@@ -404,11 +410,11 @@ impl Job<'_> {
             ),
             (
                 runs.iter().any(|run| run.merge_operator.is_some()),
-                "A merge operator that only the application has is left out of the times.",
+                "The times leave out the merge operator, unless it is one of RocksDB's own.",
             ),
             (
                 true,
-                "Tuned stock is run, and not modelled: RocksDB reads these tables with Ribbon filters that it has built in memory.",
+                "Tuned stock is measured, with Ribbon filters that RocksDB has built in memory for these tables.",
             ),
             (true, "Only reads are timed, on one thread, with the tables in the page cache."),
         ];

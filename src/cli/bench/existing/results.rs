@@ -7,7 +7,7 @@ use super::race::Timings;
 use crate::cli::output::Output;
 use skipstone_inspect::text::{count, escaped, percent, size};
 
-/// Skipstone is worth adopting if reads are this many times as fast as on tuned stock. The rest of a program
+/// Skipstone is worth adopting if reads are this many times as fast as on stock RocksDB. The rest of a program
 /// gains nothing, and its writes take a little longer.
 const WORTH_IT: f64 = 1.2;
 
@@ -66,12 +66,14 @@ impl Figures {
         }
     }
 
-    /// Whether Skipstone is worth adopting, and that in words.
-    pub(super) fn verdict(&self) -> (bool, String) {
+    /// Whether Skipstone is worth adopting, and that in words. If the database runs on stock RocksDB now, and is
+    /// faster than tuned stock, then that is stock RocksDB at its best.
+    pub(super) fn verdict(&self, current_is_stock: bool) -> (bool, String) {
         let Speedup { over_current, over_tuned, .. } = self.speedup;
-        let (worth_it, tuning) = (over_tuned >= WORTH_IT, over_current / over_tuned);
+        let over_best = if current_is_stock { over_tuned.min(over_current) } else { over_tuned };
+        let (worth_it, tuning) = (over_best >= WORTH_IT, over_current / over_tuned);
         let speed = format!(
-            "With Skipstone these reads are {over_tuned:.2} times as fast as on stock RocksDB at its best"
+            "With Skipstone these reads are {over_best:.2} times as fast as on stock RocksDB at its best"
         );
         let verdict = match worth_it {
             true => format!("Worth it. {speed}."),
@@ -157,7 +159,7 @@ impl Results {
             ">as it is",
             ">tuned stock",
             ">Skipstone",
-            ">speed-up",
+            ">over current",
             ">over tuned",
         ];
         out.table(&headings, families.chain(all))?;
@@ -165,9 +167,22 @@ impl Results {
         let [current, tuned, skipstone, other] =
             [current, tuned, skipstone, self.other_memory_bytes].map(size);
         out.line(format_args!(
-            "\nFilters take {current} as it is, {tuned} in tuned stock, and {skipstone} with Skipstone, which holds {other} more beside them."
+            "\nFilters take {current} as it is, {tuned} in tuned stock, and {skipstone} with Skipstone, plus {other} of other memory."
         ))?;
         self.notes.iter().try_for_each(|note| out.line(escaped(note)))?;
-        out.line(format_args!("\n{}", self.verdict))
+        out.line(format_args!("\n{}", escaped(&self.verdict)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verdict_goes_by_the_faster_of_the_two_that_are_stock() {
+        let timings = Timings { lookups: 1, rounds: vec![[1.1, 2.0, 1.0]], ..Timings::default() };
+        let (worth_it, words) = Figures::of(&timings).verdict(true);
+        assert!(!worth_it && words.contains("1.10 times"), "{words}");
+        assert!(Figures::of(&timings).verdict(false).0);
     }
 }
