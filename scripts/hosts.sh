@@ -11,7 +11,7 @@ c_library() {
   [[ -z $source || $# == 1 ]] || fail "give either $2 or SKIPSTONE_ROCKSDB_SOURCE, and not both"
   case ${2:---rocksdb} in
     --rocksdb)
-      if [[ -z $source && -z ${ROCKSDB_LIB_DIR:-} ]] && have micromamba; then
+      if [[ -z $source && -z ${ROCKSDB_LIB_DIR+set} ]] && have micromamba; then
         version_field "$version" library >/dev/null
         [[ $(version_field "$version" library) != conda-forge ]] || ROCKSDB_LIB_DIR=$(library_folder "$version")
       fi
