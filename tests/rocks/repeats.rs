@@ -68,7 +68,10 @@ fn a_key_that_a_lookup_only_fails_to_see_is_never_remembered() {
 #[test]
 fn a_present_key_does_not_search_a_memtable_that_lacks_it_unless_the_gate_is_off() {
     let folder = folder();
-    let db = Db::open(&options(), &folder, &bloom()).unwrap();
+    // A memtable's comparisons are not counted under the built-in comparator.
+    let mut options = options();
+    options.set_comparator("counted", Box::new(|a: &[u8], b: &[u8]| a.cmp(b)));
+    let db = Db::open(&options, &folder, &bloom().assume_bytewise_equality(true)).unwrap();
     flush_keys(&db, 0..1);
     (1..KEYS).for_each(|index| db.put(stored(index), "").unwrap());
     set_perf_stats(PerfStatsLevel::EnableCount);

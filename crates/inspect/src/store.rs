@@ -68,7 +68,7 @@ pub trait TableStore: Sync {
 }
 
 impl dyn TableStore + '_ {
-    /// [`scan`](Self::scan), without the tables that are of a format which Skipstone does not read. A note
+    /// `scan`, without the tables that are of a format which Skipstone does not read. A note
     /// tells of those, and it is an error if there are no others.
     pub fn scan_readable<T: Any + Send>(
         &self,
