@@ -40,7 +40,8 @@ fn a_trace_is_replayed_by_column_family_and_no_file_changes() {
                 && number(&spread[0]) > 0.0
         );
     }
-    assert_eq!(report["worth_it"], number(&speedup["over_tuned"]) >= 1.2);
+    let over_best = number(&speedup["over_tuned"]).min(number(&speedup["over_current"]));
+    assert_eq!(report["worth_it"], over_best >= 1.2);
     // Only one of the two column families has filters now. Both get them in the other two.
     let [current, tuned, ours] =
         ["current", "tuned", "skipstone"].map(|it| number(&report["filter_bytes"][it]));
