@@ -13,7 +13,6 @@ use super::private_copy::{CopyPlan, PrivateCopy};
 use super::saved_options::{Families, change, is_block_based, share_block_cache};
 use super::{raw, transactions};
 use crate::offline::manifest::{self, LiveFamily};
-use crate::offline::other_formats::OtherFormat;
 
 /// RocksDB's limit on `db_paths`.
 const MOST_PATHS: usize = 4;
@@ -174,10 +173,7 @@ impl ReadingPlan<'_> {
             let names = Vec::from_iter(listed.iter().map(|other| &other.name));
             return Err(unreadable(format!("it has no column family {family:?}, only {names:?}")));
         };
-        let first = wanted.tables.values().next();
-        let format =
-            first.and_then(|table| OtherFormat::of(&table.path, &table.open().err()?.cause()));
-        if let Some(format) = format.filter(|format| !format.opens_in_rocksdb()) {
+        if let Some(format) = wanted.other_format().filter(|format| !format.opens_in_rocksdb()) {
             return Err(unreadable(format!("its tables are {format}")));
         }
 

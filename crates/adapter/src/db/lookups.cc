@@ -49,7 +49,7 @@ template <typename Read>
 }
 
 // A database that only reads may have a Get of its own. In a writable one, Get only repacks its arguments for
-// GetImpl. Doing that here saves three frames, and so nearly all that the gate adds to a key in the memtable.
+// GetImpl. Doing that here saves three frames.
 template <bool kWritable>
 Status Get(DBImpl* db, const ReadOptions& options, ColumnFamilyHandle* family, const Slice& key,
            PinnableSlice* value, std::string* timestamp) {

@@ -8,7 +8,7 @@ use skipstone_core::Error;
 use skipstone_core::stats::Unusable;
 use skipstone_engine::host::{BYTEWISE_NAME, Order, TableFile, TableIdentity};
 
-use super::other_formats::is_pebble;
+use super::other_formats::{OtherFormat, is_pebble};
 use super::places::{databases_in, is_database, is_table, tables_elsewhere};
 use crate::db::family::ListedTable;
 use crate::ffi::{Bytes, Sink, Text, attempt, slice_from, with_sink};
@@ -112,6 +112,12 @@ impl LiveFamily {
     /// Whether its comparator is one of RocksDB's own that take a timestamp of 64 bits.
     pub fn has_timestamps(&self) -> bool {
         self.comparator.ends_with(".u64ts")
+    }
+
+    /// The format of its first table, if that is one which Skipstone does not read.
+    pub fn other_format(&self) -> Option<OtherFormat> {
+        let first = self.tables.values().next()?;
+        OtherFormat::of(&first.path, &first.open().err()?.cause())
     }
 
     fn apply(&mut self, edit: &Edit<'_>, folder: &Path) {

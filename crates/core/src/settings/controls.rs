@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::text::{parse_count, parse_size};
+use super::{MemoryLimit, Settings};
 
 /// Every option of Skipstone's starts with this.
 pub const PREFIX: &str = "skipstone.";
@@ -21,6 +22,15 @@ pub struct Controls {
 }
 
 impl Controls {
+    /// All three values, as a database has them when it opens with these settings.
+    pub fn at_open(settings: &Settings) -> Self {
+        Self {
+            gate: Some(true),
+            memory: Some(settings.memory_limit.as_ref().map_or(usize::MAX, MemoryLimit::bytes)),
+            audit: Some(settings.audit_one_in),
+        }
+    }
+
     /// Takes one option, such as `skipstone.gate` and `false`. The error names it and says what is wrong.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let refuse = |reason: String| format!("cannot set {}: {reason}", name.escape_debug());

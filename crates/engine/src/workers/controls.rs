@@ -41,12 +41,7 @@ impl DbState {
 
     /// Has a database that was opened with the file's setting follow its changes from now on.
     pub fn follow(&self, file: Arc<SettingFile>) {
-        let settings = &self.catalog.settings;
-        let applied = Controls {
-            gate: Some(true),
-            memory: Some(settings.memory_limit.as_ref().map_or(usize::MAX, MemoryLimit::bytes)),
-            audit: Some(settings.audit_one_in),
-        };
+        let applied = Controls::at_open(&self.catalog.settings);
         *lock(&self.followed_file) = Some(FollowedFile { file, applied });
         self.poll_setting_file();
     }

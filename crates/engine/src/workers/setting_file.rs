@@ -54,11 +54,7 @@ fn parse(text: &str) -> Result<(Settings, Controls), String> {
     let (options, parts): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with(PREFIX));
     let setting = Vec::from_iter(parts.iter().map(|part| part.trim_end_matches(';'))).join(";");
     let settings: Settings = setting.parse().map_err(|error: Error| error.to_string())?;
-    let mut controls = Controls {
-        gate: Some(true),
-        memory: Some(settings.memory_limit.as_ref().map_or(usize::MAX, MemoryLimit::bytes)),
-        audit: Some(settings.audit_one_in),
-    };
+    let mut controls = Controls::at_open(&settings);
     for option in options {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         controls.set(name.trim(), value)?;

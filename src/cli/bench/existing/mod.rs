@@ -28,7 +28,6 @@ use skipstone_adapter::offline::last_run::LastRun;
 use skipstone_adapter::offline::live_tables::LiveTableScan;
 use skipstone_adapter::offline::logged_traffic::{LoggedTraffic, shares_of_absent_keys};
 use skipstone_adapter::offline::manifest::{self, LiveFamily};
-use skipstone_adapter::offline::other_formats::OtherFormat;
 use skipstone_inspect::text::{count, percent, shown, size};
 use skipstone_inspect::ways_in::Lines;
 
@@ -102,8 +101,7 @@ impl Bench {
 
 /// Why a column family cannot be raced, in words that follow "as".
 fn obstacle_in(family: &LiveFamily) -> Option<String> {
-    let first = family.tables.values().next()?;
-    match first.open().err().and_then(|failure| OtherFormat::of(&first.path, &failure.cause())) {
+    match family.other_format() {
         Some(format) => Some(format!("its tables are {format}")),
         None if family.order().is_none() => {
             Some(format!("only the application has its comparator {:?}", family.comparator))
