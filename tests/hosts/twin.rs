@@ -9,9 +9,9 @@ use crate::{outcome, preloaded, shell, trial};
 const SETTINGS: [&str; 7] =
     ["auto:10", "auto:10", "auto:10+stock", "auto:10", "auto:10+ranges:16", "auto:10", "bloom:10"];
 
-/// Makes `plain`, which does not link Skipstone, and `linked`, which does.
+/// Makes `plain`, which does not link Skipstone, and `linked`, which does. `./dev soak sanitizers` sets the flags.
 const BUILD: &str = r#"
-    compile="c++ -std=c++20 -Wall -Wextra -Werror $(pkg-config --cflags skipstone)"
+    compile="c++ -std=c++20 -Wall -Wextra -Werror ${SKIPSTONE_TWIN_FLAGS:-} $(pkg-config --cflags skipstone)"
     libraries=$(pkg-config --libs skipstone)
     $compile -c tests/hosts/twin/main.cc -o "$1/main.o"
     $compile tests/hosts/twin/open.cc "$1/main.o" ${libraries/-lskipstone} -o "$1/plain"
@@ -32,9 +32,10 @@ impl Run {
         Self { succeeded, transcript, errors }
     }
 
-    fn rejected_by_gate(&self) -> u64 {
-        let counts = self.errors.lines().filter_map(|line| line.strip_prefix("gate-rejected "));
-        counts.map(|count| count.parse::<u64>().unwrap()).sum()
+    /// The sum of the counts that follow `label` on standard error.
+    fn count(&self, label: &str) -> u64 {
+        let counts = self.errors.lines().filter_map(|line| line.strip_prefix(label));
+        counts.map(|count| count.trim().parse::<u64>().unwrap()).sum()
     }
 
     /// Describes the first line that differs, or a failure after the last.
@@ -60,7 +61,7 @@ impl Run {
 #[track_caller]
 fn run_on_stock(program: &Path, seed: u64, setting: &str) -> Run {
     let stock = Run::of(Command::new(program), seed, setting);
-    assert!(stock.succeeded && stock.rejected_by_gate() == 0, "seed {seed}:\n{}", stock.errors);
+    assert!(stock.succeeded && stock.count("gate-rejected") == 0, "seed {seed}:\n{}", stock.errors);
     let must_succeed =
         ["Open", "Write", "Flush", "Compact", "Close", "CheckOptions", "LoadLatest", "Destroy"];
     for line in stock.transcript.lines() {
@@ -78,7 +79,7 @@ fn a_users_configuration_and_calls_give_stocks_transcript() {
     let [plain, linked] = ["plain", "linked"].map(|name| programs.path().join(name));
 
     let seeds = trial::length(16, 1120);
-    let mut rejected = [0; 2];
+    let mut rejected = [(0, 0); 2];
     for seed in (trial::seed()..).take(seeds) {
         let setting = SETTINGS[seed as usize % SETTINGS.len()];
         let stock = run_on_stock(&plain, seed, setting);
@@ -88,9 +89,12 @@ fn a_users_configuration_and_calls_give_stocks_transcript() {
             if let Some(difference) = twin.difference_from(&stock) {
                 panic!("SKIPSTONE_SEED={seed}, {way} with {setting}, differs at {difference}");
             }
-            *rejected += twin.rejected_by_gate();
+            rejected.0 += twin.count("gate-rejected");
+            rejected.1 += twin.count("rejected-in-transactions");
         }
     }
-    println!("rejected by the gate, linked and preloaded: {rejected:?}");
-    assert!(rejected.iter().all(|&keys| keys > 100 * seeds as u64), "{rejected:?}");
+    println!("rejected by the gate (in all, in transactions), linked and preloaded: {rejected:?}");
+    for (all, in_transactions) in rejected {
+        assert!(all > 100 * seeds as u64 && in_transactions > 5 * seeds as u64, "{rejected:?}");
+    }
 }

@@ -11,6 +11,7 @@
 #include "open.h"
 #include "refusals.h"
 #include "scans.h"
+#include "transactions.h"
 #include "writes.h"
 
 namespace {
@@ -69,12 +70,22 @@ void CastWhatTheOptionsHold(Session& session) {
 }
 
 void Close(Session& session) {
-  uint64_t rejected = 0;
-  session.db->GetIntProperty("skipstone.gate-rejected", &rejected);
-  std::cerr << "gate-rejected " << rejected << std::endl;
+  std::cerr << "gate-rejected " << session.RejectedByGate() << std::endl;
   if (session.snapshot) session.db->ReleaseSnapshot(session.snapshot);
   for (auto* handle : session.handles) session.db->DestroyColumnFamilyHandle(handle);
   session.transcript.Say("Close", session.db->Close());
+}
+
+template <typename Db>
+void RunTransactions(Session session, const std::string& setting, const std::string& folder) {
+  const Choices& choices = session.choices;
+  Db* db = nullptr;
+  session.transcript.Say("Open for transactions",
+                         OpenUnderTest(setting, choices.options, folder, choices.Families(), &session.handles, &db));
+  if (!db) return;
+  session.db.reset(db);
+  for (int i = 0; i < 4; ++i) RunTransaction(session, std::unique_ptr<rocksdb::Transaction>(db->BeginTransaction({})));
+  Close(session);
 }
 
 rocksdb::ConfigOptions ConfigFor(const Choices& choices) {
@@ -160,6 +171,11 @@ int main(int count, char** arguments) {
     transcript.KindsOfFiles("after closing", MayHaveSidecars(choices.load));
   }
 
+  if (choices.load == Load::kMixed) {
+    const auto run =
+        dice.OneIn(2) ? RunTransactions<rocksdb::TransactionDB> : RunTransactions<rocksdb::OptimisticTransactionDB>;
+    run({choices, dice, keys, transcript}, setting, folder);
+  }
   ReturnToStock({choices, dice, keys, transcript}, folder);
   // Only the preload library reads this.
   setenv("SKIPSTONE", setting.c_str(), 1);

@@ -16,6 +16,13 @@ struct Session {
   rocksdb::ColumnFamilyHandle* plain() const { return handles[0]; }
   rocksdb::ColumnFamilyHandle* stamped() const { return handles[1]; }
 
+  // Zero on stock RocksDB.
+  uint64_t RejectedByGate() const {
+    uint64_t rejected = 0;
+    db->GetIntProperty("skipstone.gate-rejected", &rejected);
+    return rejected;
+  }
+
   rocksdb::ReadOptions DrawReadOptions() {
     rocksdb::ReadOptions options;
     if (dice.OneIn(5)) options.snapshot = snapshot;

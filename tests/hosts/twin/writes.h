@@ -38,9 +38,11 @@ inline void WriteMixed(Session& session) {
     const int kept = session.choices.short_arguments ? dice.Among({1, 2, 3}) : 3;
     batch.DeleteRange(begin, Keys::After(begin.substr(0, kept)));
   }
-  session.transcript.Say("Write", session.db->Write({}, &batch));
-  session.transcript.Say("Put with a timestamp", session.db->Put({}, session.stamped(), keys.Name(),
-                                                                 kTimestamp, keys.Value()));
+  // A transaction database takes no range deletion, and no timestamp outside a transaction.
+  rocksdb::DB& root = *session.db->GetRootDB();
+  session.transcript.Say("Write", root.Write({}, &batch));
+  session.transcript.Say("Put with a timestamp",
+                         root.Put({}, session.stamped(), keys.Name(), kTimestamp, keys.Value()));
 }
 
 // Long values make large indexes for a cache. Short ones make filters a large part of a FIFO.

@@ -160,8 +160,10 @@ class Shim final : public ForwardingReader<Shim> {
   // slot is given that one. With 300 such tables, a forward would double the time of a lookup.
   void UseEmptyPrepareOf(const TableReader& block_based) {
     static_assert(std::is_same_v<decltype(&BlockBasedTable::Prepare), decltype(&TableReader::Prepare)>);
-    static const auto* words = TableWithSlotOf<TableReader>(*this, &TableReader::Prepare, block_based);
-    SetTable(this, words->data() + kTypeWords);
+    // The shim adds no virtual function to those of TableReader.
+    static const void* const* const copy = CopyWithFunction<TableReader>(
+        TableOf(this), &TableReader::Prepare, TableOf(&block_based)[SlotOf(&TableReader::Prepare)]);
+    SetTable(this, copy);
   }
 
   void RecordLookup(const Lookup& lookup, const Status& status, const Slice& key,

@@ -50,31 +50,28 @@ size_t CountSlots() {
   return SlotOf(&Extended::Next);
 }
 
-// A copy of the object's table, with one slot taken from another object's. The object's class must add no
-// virtual function to those of `Base`. The caller keeps the copy for as long as the process lives.
-template <typename Base, typename Member>
-const std::vector<const void*>* TableWithSlotOf(const Base& object, Member member, const Base& other) {
-  const void* const* original = TableOf(&object);
-  auto* words = new std::vector(original - kTypeWords, original + CountSlots<Base>());
-  words->at(kTypeWords + SlotOf(member)) = TableOf(&other)[SlotOf(member)];
-  return words;
+// A copy of a table of `Class`, with one function replaced. It is never freed, so objects that point to it may
+// outlive their database.
+template <typename Class, typename Member>
+const void* const* CopyWithFunction(const void* const* table, Member member, const void* function) {
+  const size_t count = kTypeWords + CountSlots<Class>();
+  const void** words = new const void*[count];
+  std::copy_n(table - kTypeWords, count, words);
+  words[kTypeWords + SlotOf(member)] = function;
+  return words + kTypeWords;
 }
 
 // Overrides one virtual function, in any number of objects whose class is exactly `Class`. They share one copy
-// of its table, which lasts as long as the process, and so may outlive their database.
+// of its table.
 template <typename Class, auto kMember>
 class SharedOverride {
  public:
   // An object that has the copy already is left as it is.
   template <typename Function>
   static void GiveTo(Class* object, Function* function) {
-    static const std::vector<const void*>* const copy = [&] {
-      original_ = TableOf(object);
-      auto* words = new std::vector(original_ - kTypeWords, original_ + CountSlots<Class>());
-      words->at(kTypeWords + SlotOf(kMember)) = reinterpret_cast<const void*>(function);
-      return words;
-    }();
-    if (TableOf(object) == original_) SetTable(object, &(*copy)[kTypeWords]);
+    static const void* const* const copy =
+        CopyWithFunction<Class>(original_ = TableOf(object), kMember, reinterpret_cast<const void*>(function));
+    if (TableOf(object) == original_) SetTable(object, copy);
   }
 
   // RocksDB's own function. `Function` is the type of the one that overrides it.
