@@ -2,15 +2,20 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rustc-check-cfg=cfg(rocksdb_before_11, rocksdb_fork, rocksdb_shared)");
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_fork, rocksdb_shared)");
     let from_adapter =
         |name: &str| std::env::var(format!("DEP_SKIPSTONE_ADAPTER_{name}")).unwrap_or_default();
     for name in ["ROCKSDB_VERSION", "ROCKSDB_SOURCE", "GENERATED"] {
         println!("cargo:rustc-env=SKIPSTONE_BUILT_{name}={}", from_adapter(name));
     }
-    // The older crates lack some calls, and the fork borrows a batch where `rocksdb` takes it.
-    if ["9.", "10."].iter().any(|major| from_adapter("ROCKSDB_VERSION").starts_with(major)) {
-        println!("cargo:rustc-cfg=rocksdb_before_11");
+    // The older versions lack some calls and formats, and the fork borrows a batch where `rocksdb` takes it.
+    let version = from_adapter("ROCKSDB_VERSION");
+    let version = Vec::from_iter(version.split('.').map_while(|part| part.parse::<u32>().ok()));
+    for (name, first) in [("10", [10, 0]), ("10_4", [10, 4]), ("11", [11, 0])] {
+        println!("cargo:rustc-check-cfg=cfg(rocksdb_before_{name})");
+        if !version.is_empty() && version[..] < first[..] {
+            println!("cargo:rustc-cfg=rocksdb_before_{name}");
+        }
     }
     if from_adapter("FORK") == "true" {
         println!("cargo:rustc-cfg=rocksdb_fork");

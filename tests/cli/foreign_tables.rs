@@ -40,7 +40,8 @@ fn every_format_version_checksum_and_compression_is_read() {
         "kLZ4HCCompression",
         "kZSTD",
     ];
-    for case in 0..24 {
+    let newest = if cfg!(rocksdb_before_10_4) { 6 } else { 7 };
+    for case in 0..4 * (newest - 1) {
         let (version, ribbon, partitions) = (2 + case / 4, case & 1 == 1, case & 2 == 2);
         let index = if partitions { "kTwoLevelIndexSearch" } else { "kBinarySearch" };
         let table = format!(

@@ -57,8 +57,11 @@ fn each_kind_of_poor_filter_gets_a_sidecar_and_no_table_changes() {
 
 #[test]
 fn a_sidecar_goes_on_serving_prefix_seeks() {
-    let (folder, mut options) =
-        (folder(), options_with(|table| table.set_whole_key_filtering(false)));
+    let folder = folder();
+    let mut options = options_with(|table| {
+        table.set_whole_key_filtering(false);
+        let_prefix_seeks_skip(table);
+    });
     options.set_prefix_extractor(SliceTransform::create_fixed_prefix(9));
     let filters = install(&mut options, &bloom()).unwrap();
     flush_keys(

@@ -97,7 +97,9 @@ fn reads_and_column_families_from_cpp_are_gated() {
     assert!(call("exception_reaches_the_caller", "key"));
 
     // Such a batch becomes a memtable that has no filter.
-    assert!(call("ingest_batch", &stored(1000)) && gated(&db)(&stored(1000)));
-    db.flush().unwrap();
-    assert_gated(&db, 1001, gated(&db));
+    if !cfg!(rocksdb_before_10_4) {
+        assert!(call("ingest_batch", &stored(1000)) && gated(&db)(&stored(1000)));
+        db.flush().unwrap();
+        assert_gated(&db, 1001, gated(&db));
+    }
 }

@@ -148,11 +148,13 @@ bool exception_reaches_the_caller(DB** db, const char* key) {
   return caught;
 }
 
+#if ROCKSDB_MAJOR * 1000 + ROCKSDB_MINOR >= 10004
 bool ingest_batch(DB** db, const char* key) {
   const auto batch = std::make_shared<WriteBatchWithIndex>(BytewiseComparator(), 0, true);
   WriteOptions unlogged;
   unlogged.disableWAL = true;
   return batch->Put(key, "value").ok() && (*db)->IngestWriteBatchWithIndex(unlogged, batch).ok();
 }
+#endif
 
 }  // extern "C"

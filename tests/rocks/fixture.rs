@@ -56,7 +56,18 @@ pub fn changed(mut options: Options, changes: &str) -> Options {
 }
 
 pub fn newest_format() -> i32 {
-    if env!("SKIPSTONE_BUILT_ROCKSDB_VERSION") == "11.12.0" { 8 } else { 7 }
+    match env!("SKIPSTONE_BUILT_ROCKSDB_VERSION") {
+        "11.12.0" => 8,
+        _ if cfg!(rocksdb_before_10_4) => 6,
+        _ => 7,
+    }
+}
+
+/// In RocksDB 9, a seek with only `prefix_same_as_start` skips tables only if the user has a filter policy.
+pub fn let_prefix_seeks_skip(table: &mut BlockBasedOptions) {
+    if cfg!(rocksdb_before_10) {
+        table.set_bloom_filter(10.0, false);
+    }
 }
 
 pub fn partitioned(table: &mut BlockBasedOptions) {

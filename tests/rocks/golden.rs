@@ -19,6 +19,7 @@ fn filters(db: &Db) -> Vec<(String, bool)> {
 
 /// It has `stored(0)` to `stored(1499)`.
 #[test]
+#[cfg_attr(rocksdb_before_10_4, ignore = "RocksDB before 10.4 cannot read its format_version")]
 fn a_database_with_each_layout_and_a_sidecar_opens_whole_and_filtered() {
     let db = open("v1-database", &options());
     assert_gated(&db, 1500, gated(&db));
@@ -30,6 +31,7 @@ fn a_database_with_each_layout_and_a_sidecar_opens_whole_and_filtered() {
 
 /// It has `stored(n)` followed by `/a` and by `/b`, for `n` below 600.
 #[test]
+#[cfg_attr(rocksdb_before_10_4, ignore = "RocksDB before 10.4 cannot read its format_version")]
 fn a_database_with_partitions_and_prefixes_opens_whole_and_filtered() {
     let mut options = options_with(partitioned);
     options.set_prefix_extractor(SliceTransform::create_fixed_prefix(11));

@@ -98,6 +98,7 @@ impl Old {
         for (open_files, in_cache) in OPEN_FILES.into_iter().flat_map(|n| [(n, false), (n, true)]) {
             let mut options = uncompacted(options_with(|table| {
                 table.set_cache_index_and_filter_blocks(in_cache);
+                let_prefix_seeks_skip(table);
             }));
             options.set_max_open_files(open_files);
             options.enable_statistics();

@@ -260,6 +260,7 @@ fn another_order_of_keys_gets_none_and_is_told_why() {
 }
 
 #[test]
+#[cfg_attr(rocksdb_before_10_4, ignore = "RocksDB before 10.4 cannot read its format_version")]
 fn the_golden_database_has_its_range_filters_used() {
     let golden = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1-ranges-and-stock");
     let db = Db::open_for_read_only(&options(), golden, false, &ranged()).unwrap();

@@ -122,6 +122,7 @@ fn prefix_seeks_skip_tables_and_find_every_key() {
         let mut options = options_with(|table| {
             table.set_whole_key_filtering(whole_keys);
             table.set_cache_index_and_filter_blocks(few_files);
+            let_prefix_seeks_skip(table);
             if partitions {
                 partitioned(table);
             }
