@@ -32,7 +32,7 @@ mod standalone;
 /// Compiles and runs the code in the manual.
 #[cfg(all(doctest, feature = "rocksdb"))]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/bindings.md")]
+#[doc = include_str!("../docs/rust.md")]
 struct ManualDoctests;
 
 #[cfg(feature = "cli")]

@@ -25,7 +25,7 @@ pub(super) struct Backfill {
     db: PathBuf,
 
     /// The filter that each table should have, such as auto:10, bloom:0.1% or 'auto:10;utxo=compact:16'
-    #[arg(long, value_name = "SPEC", default_value_t)]
+    #[arg(long, value_name = "SETTING", default_value_t)]
     filter: Config,
 
     /// Show the cost and the expected saving, and write nothing

@@ -34,7 +34,7 @@ pub(super) struct Build {
     output: PathBuf,
 
     /// Such as bloom:0.1% or compact:12 [default: bloom:10, or with --guava bloom:3%]
-    #[arg(long, value_name = "SPEC")]
+    #[arg(long, value_name = "SETTING")]
     filter: Option<String>,
 
     /// A key file of known false positives, which the filter will rule out unless FILE has them

@@ -28,7 +28,7 @@ pub(super) struct Load {
     file: PathBuf,
 
     /// The filter for new tables, such as auto:10, bloom:0.1%, stock:10, none or 'auto:10;utxo=compact:16'
-    #[arg(long, value_name = "SPEC", default_value_t)]
+    #[arg(long, value_name = "SETTING", default_value_t)]
     filter: Config,
 
     /// A RocksDB options string, applied over the options that the database last ran with

@@ -22,7 +22,7 @@ pub(super) struct Size {
     keys: u64,
 
     /// Such as bloom:0.1% or compact:12
-    #[arg(long, value_name = "SPEC", default_value = "bloom:10")]
+    #[arg(long, value_name = "SETTING", default_value = "bloom:10")]
     filter: Config,
 }
 

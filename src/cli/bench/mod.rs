@@ -56,7 +56,7 @@ pub(super) struct Bench {
     count: Option<u64>,
 
     /// Skipstone's filter. RocksDB's get as many bytes
-    #[arg(long, value_name = "SPEC", default_value_t)]
+    #[arg(long, value_name = "SETTING", default_value_t)]
     filter: Config,
 
     /// The file's keys are hex, with or without 0x
