@@ -9,6 +9,7 @@ const VERSIONS: &str = include_str!("src/versions/versions.txt");
 
 fn main() {
     println!("cargo:rerun-if-changed=src");
+    println!("cargo:rerun-if-env-changed=DOCS_RS");
     println!("cargo:rerun-if-env-changed=SKIPSTONE_DENY_WARNINGS");
     println!("cargo:rerun-if-env-changed=SKIPSTONE_ROCKSDB_SOURCE");
     if let Err(error) = build() {
@@ -27,7 +28,10 @@ fn build() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let files = source_files()?;
     generate_header(&files, &out)?;
-    compile(&files, &rocksdb, &out)?;
+    // Documentation links nothing.
+    if env::var_os("DOCS_RS").is_none() {
+        compile(&files, &rocksdb, &out)?;
+    }
     println!("cargo:rustc-env=SKIPSTONE_BUILT_ROCKSDB_VERSION={version}");
     // For the build script of the `skipstone` crate.
     println!("cargo:rocksdb_version={version}");
@@ -53,7 +57,7 @@ fn check_version(rocksdb: &Path) -> Result<String, String> {
         return Err(format!(
             "Skipstone uses RocksDB's internals, and has not been checked against {version}, which is \
              in {}. The checked versions are {}. \"./dev c-library PREFIX --rocksdb VERSION\" builds \
-             for one, and docs/bindings.md names the Rust crates that bring them",
+             for one, and docs/rust.md names the Rust crates that bring them",
             rocksdb.display(),
             accepted.join(", ")
         ));
