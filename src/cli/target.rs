@@ -10,7 +10,7 @@ use skipstone_inspect::target::InspectTarget;
 
 #[derive(clap::Args)]
 pub(super) struct Target {
-    /// A database's directory, a folder of databases or backups, an SST file or a filter file
+    /// A database's directory, an SST file or a filter file. For inspect and verify, also a folder of databases or backups
     pub(super) path: PathBuf,
 
     /// The file is one that Guava's BloomFilter.writeTo wrote

@@ -119,3 +119,16 @@ fn verify_deep_finds_a_sound_block_that_lacks_keys() {
         assert!(problems.contains("stored keys"), "{problems}");
     }
 }
+
+#[test]
+fn inspect_counts_the_tables_that_stock_rocksdb_would_have_no_filter_for() {
+    let shell = loaded();
+    assert_eq!(shell.json("inspect db")["notes"], json!([]));
+    shell.run("load db absent.txt --filter auto:10");
+    let notes = shell.json("inspect db")["notes"].to_string();
+    assert!(notes.contains("1 of 2 tables have a filter that only Skipstone can use"), "{notes}");
+
+    // With no filter policy, stock RocksDB would use no filter anyway.
+    shell.run("load other stored.txt --filter auto:10");
+    assert_eq!(shell.json("inspect other")["notes"], json!([]));
+}

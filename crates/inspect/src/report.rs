@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::measure::Effort;
-use super::model::{FamilyReport, LevelReport, Reader, Report, Sum, TableReport, mean_by_entries};
+use super::model::{
+    FamilyReport, LevelReport, Reader, Report, Source, Sum, TableReport, mean_by_entries,
+};
 use super::store::TableStore;
 use super::table_findings;
 use super::target::InspectTarget;
@@ -54,6 +56,23 @@ impl Sum {
                 .fold(0.0, |sum, it| sum + it.pass_rate_with_skipstone() * it.coverage),
         }
     }
+}
+
+/// Tells an operator who may remove Skipstone how many tables have our filter in the place of the user's.
+fn note_on_leaving(family: &str, run: &FamilyRun, tables: &[TableReport]) -> Option<String> {
+    let has_ours_instead = |table: &&TableReport| {
+        let mut filters = table.own_filter.iter().chain(&table.filter);
+        // Only RocksDB's tables have a `format_version`.
+        table.format_version.is_some()
+            && filters.any(|filter| filter.source == Source::Table && filter.is_ours())
+    };
+    let count = tables.iter().filter(has_ours_instead).count();
+    (count > 0 && Reader::of(run) == Reader::Skipstone && !run.no_filter_policy).then(|| {
+        format!(
+            "In column family {family:?}, {count} of {} tables have a filter that only Skipstone can use. That matters only if you remove Skipstone: tables written with +stock keep RocksDB's filter too.",
+            tables.len()
+        )
+    })
 }
 
 impl Report {
@@ -165,6 +184,8 @@ impl Report {
                     percent(tombstones)
                 ));
             }
+
+            notes.extend(note_on_leaving(&family.name, &run, &tables[first..]));
 
             let mut end = first;
             let levels = tables[first..].chunk_by(|a, b| a.level == b.level).map(|level| {

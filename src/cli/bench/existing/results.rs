@@ -69,13 +69,18 @@ impl Figures {
     /// Whether Skipstone is worth adopting, and that in words. If the database runs on stock RocksDB now, and is
     /// faster than tuned stock, then that is stock RocksDB at its best.
     pub(super) fn verdict(&self, current_is_stock: bool) -> (bool, String) {
-        let Speedup { over_current, over_tuned, .. } = self.speedup;
-        let over_best = if current_is_stock { over_tuned.min(over_current) } else { over_tuned };
+        let Speedup { over_current, over_tuned, over_current_spread, over_tuned_spread } =
+            self.speedup;
+        let (over_best, [low, high]) = if current_is_stock && over_current < over_tuned {
+            (over_current, over_current_spread)
+        } else {
+            (over_tuned, over_tuned_spread)
+        };
         let (worth_it, tuning) = (over_best >= WORTH_IT, over_current / over_tuned);
         let speed = format!(
             "With Skipstone these reads are {over_best:.2} times as fast as on stock RocksDB at its best"
         );
-        let verdict = match worth_it {
+        let mut verdict = match worth_it {
             true => format!("Worth it. {speed}."),
             false if tuning >= WORTH_IT => {
                 format!(
@@ -84,6 +89,11 @@ impl Figures {
             }
             false => format!("Not worth it. {speed}."),
         };
+        if low < WORTH_IT && high >= WORTH_IT {
+            verdict += &format!(
+                " That is not certain, because the middle half of the rounds gave {low:.2} to {high:.2}, and the verdict changes at {WORTH_IT}. A quieter machine or more --seconds may settle it."
+            );
+        }
         (worth_it, verdict)
     }
 
@@ -184,5 +194,16 @@ mod tests {
         let (worth_it, words) = Figures::of(&timings).verdict(true);
         assert!(!worth_it && words.contains("1.10 times"), "{words}");
         assert!(Figures::of(&timings).verdict(false).0);
+    }
+
+    #[test]
+    fn a_verdict_is_called_uncertain_if_the_rounds_disagree() {
+        let is_uncertain = |speedups: [f64; 4]| {
+            let rounds = speedups.map(|speedup| [9.0, speedup, 1.0]).into();
+            let timings = Timings { lookups: 1, rounds, ..Timings::default() };
+            Figures::of(&timings).verdict(true).1.contains("not certain")
+        };
+        assert!(is_uncertain([0.8, 0.9, 3.0, 5.0]));
+        assert!(!is_uncertain([0.8, 1.3, 3.0, 5.0]) && !is_uncertain([0.8, 0.9, 1.0, 1.1]));
     }
 }
