@@ -16,5 +16,5 @@ draw_picture() (
   seq -f 'page%06g' 640000 10 740000 | "$tool" load crawl.db - --filter none
   "$tool" inspect crawl.db --html page.html
   chromium --headless --no-sandbox --disable-gpu --disable-background-networking --hide-scrollbars --user-data-dir=profile \
-    --window-size=1100,900 "--screenshot=$root/docs/inspect.png" "file://$work/page.html"
+    --window-size=1100,760 "--screenshot=$root/docs/inspect.png" "file://$work/page.html"
 )
