@@ -9,7 +9,7 @@ use crate::{outcome, preloaded, shell, trial};
 const SETTINGS: [&str; 7] =
     ["auto:10", "auto:10", "auto:10+stock", "auto:10", "auto:10+ranges:16", "auto:10", "bloom:10"];
 
-/// Makes `plain`, which does not link Skipstone, and `linked`, which does. `./dev soak sanitizers` sets the flags.
+/// Makes `plain`, which does not link Skipstone, and `linked`, which does. `./dev soak address thread` sets the flags.
 const BUILD: &str = r#"
     compile="c++ -std=c++20 -Wall -Wextra -Werror ${SKIPSTONE_TWIN_FLAGS:-} $(pkg-config --cflags skipstone)"
     libraries=$(pkg-config --libs skipstone)
