@@ -46,12 +46,13 @@ fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
 }
 
 #[test]
-fn a_module_that_is_loaded_late_with_its_own_allocator_is_gated() {
+fn a_module_that_is_loaded_late_keeps_its_own_allocator_and_its_own_rocksdb() {
     let folder = tempfile::tempdir().unwrap();
     let loader = r#"#include <dlfcn.h>
         int main(int count, char** arguments) {
           int (*run)(int, char**) = dlsym(dlopen(arguments[1], RTLD_NOW), "main");
-          return run(count - 1, arguments + 1);
+          if (count > 3 && !dlopen(arguments[3], RTLD_NOW | RTLD_GLOBAL)) return 1;
+          return run(2, arguments + 1);
         }"#;
     fs::write(folder.path().join("loader.c"), loader).unwrap();
     let build = r#"flags=$(pkg-config --cflags --libs skipstone)
@@ -61,6 +62,13 @@ fn a_module_that_is_loaded_late_with_its_own_allocator_is_gated() {
     let mut loader = preloaded(folder.path().join("loader"), "auto:10");
     let gated = run(loader.args(["module.so", "db"].map(|name| folder.path().join(name))));
     assert_eq!(gated, EVERY_OPEN);
+
+    // The system's older RocksDB comes after the module, with global scope. Skipstone's library would bind to it.
+    let mut loader = preloaded(folder.path().join("loader"), "auto:10");
+    loader.args(["module.so", "other"].map(|name| folder.path().join(name))).arg("librocksdb.so");
+    let (succeeded, gated, errors) = outcome(&mut loader);
+    assert!(succeeded && gated.is_empty(), "{gated}{errors}");
+    assert!(errors.lines().count() == 1 && errors.contains("stock"), "{errors}");
 }
 
 #[test]

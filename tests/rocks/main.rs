@@ -10,6 +10,7 @@ mod cpp;
 mod crashes;
 mod damage;
 mod drop_in;
+mod expected_hits;
 mod extra_blocks;
 mod families;
 mod family_settings;
