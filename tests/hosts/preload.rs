@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -45,30 +45,40 @@ fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
     }
 }
 
-#[test]
-fn a_module_that_is_loaded_late_keeps_its_own_allocator_and_its_own_rocksdb() {
-    let folder = tempfile::tempdir().unwrap();
+/// Builds `unmodified.cc` and these files as a module. The command loads that with local scope, then the library that
+/// any further argument names with global scope, and then runs the module.
+fn module_loader(more_files: &str, folder: &Path) -> Command {
     let loader = r#"#include <dlfcn.h>
         int main(int count, char** arguments) {
           int (*run)(int, char**) = dlsym(dlopen(arguments[1], RTLD_NOW), "main");
           if (count > 3 && !dlopen(arguments[3], RTLD_NOW | RTLD_GLOBAL)) return 1;
           return run(2, arguments + 1);
         }"#;
-    fs::write(folder.path().join("loader.c"), loader).unwrap();
-    let build = r#"flags=$(pkg-config --cflags --libs skipstone)
-        c++ -std=c++20 -shared -fPIC tests/hosts/{unmodified,module}.cc ${flags/-lskipstone} -o "$1/module.so"
-        cc "$1/loader.c" -ldl -o "$1/loader""#;
-    shell(build, folder.path());
-    let mut loader = preloaded(folder.path().join("loader"), "auto:10");
-    let gated = run(loader.args(["module.so", "db"].map(|name| folder.path().join(name))));
-    assert_eq!(gated, EVERY_OPEN);
+    fs::write(folder.join("loader.c"), loader).unwrap();
+    let build = format!(
+        r#"flags=$(pkg-config --cflags --libs skipstone)
+        c++ -std=c++20 -shared -fPIC tests/hosts/unmodified.cc {more_files} ${{flags/-lskipstone}} -o "$1/module.so"
+        cc "$1/loader.c" -ldl -o "$1/loader""#
+    );
+    shell(&build, folder);
+    let mut loader = preloaded(folder.join("loader"), "auto:10");
+    loader.args(["module.so", "db"].map(|name| folder.join(name)));
+    loader
+}
 
-    // The system's older RocksDB comes after the module, with global scope. Skipstone's library would bind to it.
-    let mut loader = preloaded(folder.path().join("loader"), "auto:10");
-    loader.args(["module.so", "other"].map(|name| folder.path().join(name))).arg("librocksdb.so");
-    let (succeeded, gated, errors) = outcome(&mut loader);
+#[test]
+fn a_module_that_is_loaded_late_with_its_own_allocator_is_gated() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(run(&mut module_loader("tests/hosts/module.cc", folder.path())), EVERY_OPEN);
+}
+
+/// Skipstone's library binds to the system's older RocksDB, so the module runs as stock.
+#[test]
+fn a_module_keeps_its_own_rocksdb_when_another_is_then_loaded_with_global_scope() {
+    let folder = tempfile::tempdir().unwrap();
+    let (succeeded, gated, errors) = outcome(module_loader("", folder.path()).arg("librocksdb.so"));
     assert!(succeeded && gated.is_empty(), "{gated}{errors}");
-    assert!(errors.lines().count() == 1 && errors.contains("stock"), "{errors}");
+    assert!(errors.lines().count() == 1 && errors.contains("runs as stock"), "{errors}");
 }
 
 #[test]
