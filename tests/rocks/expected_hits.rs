@@ -37,6 +37,7 @@ fn a_memtable_is_probed_again_though_every_other_search_is_of_one_that_has_the_k
         let count = || {
             (KEYS..KEYS + hits).for_each(|index| assert!(gated(&db)(&stored(index))));
             set_perf_stats(PerfStatsLevel::EnableCount);
+            PerfContext::default().reset();
             (0..KEYS).for_each(|index| assert!(gated(&db)(&stored(index))));
             PerfContext::default().metric(PerfMetric::UserKeyComparisonCount)
         };
