@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -45,40 +45,30 @@ fn every_kind_of_open_is_gated_and_a_family_that_cannot_be_is_named_once() {
     }
 }
 
-/// Builds `unmodified.cc` and these files as a module. The command loads that with local scope, then the library that
-/// any further argument names with global scope, and then runs the module.
-fn module_loader(more_files: &str, folder: &Path) -> Command {
+#[test]
+fn a_module_that_is_loaded_late_keeps_its_own_allocator_and_its_own_rocksdb() {
+    let folder = tempfile::tempdir().unwrap();
     let loader = r#"#include <dlfcn.h>
         int main(int count, char** arguments) {
           int (*run)(int, char**) = dlsym(dlopen(arguments[1], RTLD_NOW), "main");
           if (count > 3 && !dlopen(arguments[3], RTLD_NOW | RTLD_GLOBAL)) return 1;
           return run(2, arguments + 1);
         }"#;
-    fs::write(folder.join("loader.c"), loader).unwrap();
-    let build = format!(
-        r#"flags=$(pkg-config --cflags --libs skipstone)
-        c++ -std=c++20 -shared -fPIC tests/hosts/unmodified.cc {more_files} ${{flags/-lskipstone}} -o "$1/module.so"
-        cc "$1/loader.c" -ldl -o "$1/loader""#
-    );
-    shell(&build, folder);
-    let mut loader = preloaded(folder.join("loader"), "auto:10");
-    loader.args(["module.so", "db"].map(|name| folder.join(name)));
-    loader
-}
-
-#[test]
-fn a_module_that_is_loaded_late_with_its_own_allocator_is_gated() {
-    let folder = tempfile::tempdir().unwrap();
-    assert_eq!(run(&mut module_loader("tests/hosts/module.cc", folder.path())), EVERY_OPEN);
-}
-
-/// Skipstone's library binds to the system's older RocksDB, so the module runs as stock.
-#[test]
-fn a_module_keeps_its_own_rocksdb_when_another_is_then_loaded_with_global_scope() {
-    let folder = tempfile::tempdir().unwrap();
-    let (succeeded, gated, errors) = outcome(module_loader("", folder.path()).arg("librocksdb.so"));
-    assert!(succeeded && gated.is_empty(), "{gated}{errors}");
-    assert!(errors.lines().count() == 1 && errors.contains("runs as stock"), "{errors}");
+    fs::write(folder.path().join("loader.c"), loader).unwrap();
+    // `other.so` stands for a RocksDB that is loaded afterwards, with global scope. Each of its opens aborts. Two real
+    // ones cannot always share a process, because both may define the same flags with gflags.
+    let build = r#"flags=$(pkg-config --cflags --libs skipstone)
+        nm -D --defined-only "$SKIPSTONE_HOSTS/lib/libskipstone_preload.so" |
+          sed -n 's/.* T \(_ZN7rocksdb.*Open.*\)/void \1() { __builtin_abort(); }/p' >"$1/other.c"
+        test -s "$1/other.c"
+        cc -shared -fPIC "$1/other.c" -o "$1/other.so"
+        c++ -std=c++20 -shared -fPIC tests/hosts/{unmodified,module}.cc ${flags/-lskipstone} -o "$1/module.so"
+        cc "$1/loader.c" -ldl -o "$1/loader""#;
+    shell(build, folder.path());
+    for names in [&["module.so", "alone"][..], &["module.so", "beside", "other.so"]] {
+        let mut loader = preloaded(folder.path().join("loader"), "auto:10");
+        assert_eq!(run(loader.args(names.iter().map(|name| folder.path().join(name)))), EVERY_OPEN);
+    }
 }
 
 #[test]
