@@ -2,13 +2,13 @@
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rustc-check-cfg=cfg(rocksdb_fork, rocksdb_shared)");
+    println!("cargo:rustc-check-cfg=cfg(rocksdb_borrows_batches, rocksdb_shared)");
     let from_adapter =
         |name: &str| std::env::var(format!("DEP_SKIPSTONE_ADAPTER_{name}")).unwrap_or_default();
     for name in ["ROCKSDB_VERSION", "ROCKSDB_SOURCE", "GENERATED"] {
         println!("cargo:rustc-env=SKIPSTONE_BUILT_{name}={}", from_adapter(name));
     }
-    // The older versions lack some calls and formats, and the fork borrows a batch where `rocksdb` takes it.
+    // The older versions lack some calls and formats.
     let version = from_adapter("ROCKSDB_VERSION");
     let version = Vec::from_iter(version.split('.').map_while(|part| part.parse::<u32>().ok()));
     for (name, first) in [("10", [10, 0]), ("10_4", [10, 4]), ("11", [11, 0])] {
@@ -17,8 +17,9 @@ fn main() {
             println!("cargo:rustc-cfg=rocksdb_before_{name}");
         }
     }
-    if from_adapter("FORK") == "true" {
-        println!("cargo:rustc-cfg=rocksdb_fork");
+    // From 0.45, which has RocksDB 10.9, rust-rocksdb borrows a write batch. Every other binding takes it.
+    if from_adapter("FORK") == "true" && version[..] >= [10, 9][..] {
+        println!("cargo:rustc-cfg=rocksdb_borrows_batches");
     }
     // The -sys crates choose a shared library by these variables. Some tests need one.
     let is_set = |name: &str| {

@@ -28,7 +28,7 @@ fn write(store: &Store, indices: std::ops::Range<u64>, delete: bool) {
         for key in indices.iter().copied().map(key) {
             if delete { batch.delete(key) } else { batch.put(key, value(&key)) }
         }
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         store.inner().write(batch).unwrap();
     }

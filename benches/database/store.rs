@@ -317,7 +317,7 @@ pub fn put_in_bulk(db: &DB, keys: &[impl AsRef<[u8]>], value_len: usize) {
         (Vec::from_iter(keys.iter().map(AsRef::as_ref)), WriteBatch::default());
     sorted.sort_unstable();
     sorted.iter().for_each(|key| batch.put(key, &value(key)[..value_len]));
-    #[cfg(rocksdb_fork)]
+    #[cfg(rocksdb_borrows_batches)]
     let batch = &batch;
     db.write_without_wal(batch).unwrap();
 }

@@ -91,7 +91,7 @@ pub fn waste_by_chance() {
         for keys in keys.chunks(1000) {
             let mut batch = WriteBatch::default();
             keys.iter().for_each(|key| batch.put(key, "a short value"));
-            #[cfg(rocksdb_fork)]
+            #[cfg(rocksdb_borrows_batches)]
             let batch = &batch;
             store.inner().write_without_wal(batch).unwrap();
         }

@@ -64,7 +64,7 @@ impl Load {
             keys += 1;
             if batch.size_in_bytes() >= BATCH_BYTES {
                 let batch = std::mem::take(&mut batch);
-                #[cfg(rocksdb_fork)]
+                #[cfg(rocksdb_borrows_batches)]
                 let batch = &batch;
                 db.write(batch).with_context(cannot_write)?;
                 written = keys;
@@ -74,7 +74,7 @@ impl Load {
                 .next_entry()
                 .with_context(|| format!("stopped after writing {written} keys"))?;
         }
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write(batch).with_context(cannot_write)?;
         drop(bar);

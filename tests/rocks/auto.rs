@@ -24,7 +24,7 @@ fn flush_and_settle(db: &DB, flush: u32, place: fn(u32) -> u32) {
     indices.sort_unstable();
     let mut batch = WriteBatch::default();
     indices.into_iter().for_each(|index| batch.put(stored(index), ""));
-    #[cfg(rocksdb_fork)]
+    #[cfg(rocksdb_borrows_batches)]
     let batch = &batch;
     db.write_without_wal(batch).unwrap();
     db.flush().unwrap();

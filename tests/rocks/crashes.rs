@@ -50,7 +50,7 @@ fn write_until_killed(path: &Path, first: u32) {
     for step in (first..1000).step_by(2) {
         let mut batch = WriteBatch::default();
         indices(step).for_each(|index| batch.put(stored(index), "value"));
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write_opt(batch, &synced).unwrap();
         println!("{}", step + 1);

@@ -84,7 +84,7 @@ fn a_batch_read_sees_an_atomic_write_whole_or_not_at_all() {
         let mut batch = WriteBatch::default();
         batch.put(stored(step), "");
         batch.put("latest", step.to_string());
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write(batch).unwrap();
     };

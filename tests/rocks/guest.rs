@@ -201,7 +201,7 @@ fn a_strict_cache_fails_no_flush_and_no_read_and_the_gate_still_answers() {
     for table in 0..16 {
         let mut batch = rocksdb::WriteBatch::default();
         (table * KEYS..(table + 1) * KEYS).for_each(|index| batch.put(stored(index), "value"));
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write(batch).and_then(|()| db.flush()).unwrap();
     }

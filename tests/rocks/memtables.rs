@@ -8,7 +8,7 @@ use crate::fixture::*;
 fn put_tiny(db: &DB, keys: u32) {
     let mut batch = WriteBatch::default();
     (0..keys).for_each(|key| batch.put((2 * key).to_be_bytes(), ""));
-    #[cfg(rocksdb_fork)]
+    #[cfg(rocksdb_borrows_batches)]
     let batch = &batch;
     db.write_without_wal(batch).unwrap();
 }

@@ -70,7 +70,7 @@ fn the_first_key_past_a_range_deletion_is_found() {
         ten_rows_after_a_gap(db);
         let mut batch = rocksdb::WriteBatch::default();
         batch.delete_range("d00:", "d05:");
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write(batch).unwrap();
     };
@@ -196,7 +196,7 @@ fn a_prefix_iterator_from_a_short_key_loses_no_row_in_a_level_that_had_ended() {
         let (_keeping_the_deletion, mut batch) = (db.snapshot(), rocksdb::WriteBatch::default());
         batch.put("aaa0", "");
         batch.delete_range("aab", "bbb");
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write(batch).unwrap();
         db.compact_range(Some("aaa"), Some("bbb"));

@@ -123,7 +123,7 @@ fn small_rows(numbers: impl Iterator<Item = u64>) -> WriteBatch {
 }
 
 fn write(db: &DB, batch: WriteBatch, logged: bool) {
-    #[cfg(rocksdb_fork)]
+    #[cfg(rocksdb_borrows_batches)]
     let batch = &batch;
     if logged { db.write(batch) } else { db.write_without_wal(batch) }.unwrap();
 }

@@ -82,7 +82,7 @@ impl Driver<'_> {
                         batch.delete_range_cf(&family, &key, &end);
                     }
                     batch.put(&other, &value);
-                    #[cfg(rocksdb_fork)]
+                    #[cfg(rocksdb_borrows_batches)]
                     let batch = &batch;
                     db.write(batch)
                 }
@@ -153,7 +153,7 @@ impl Driver<'_> {
         if self.rng.u8(0..5) == 0 {
             txn.rollback().unwrap();
         } else {
-            #[cfg(rocksdb_fork)]
+            #[cfg(rocksdb_borrows_batches)]
             let batch = &batch;
             txn.commit().and_then(|()| self.oracle.write(batch)).unwrap();
             assert_eq!(own, self.oracle.get_cf(&theirs, changed).unwrap(), "its own write");

@@ -300,7 +300,7 @@ fn write(db: &DB, keys: &[Vec<u8>]) -> Result<()> {
     for keys in keys.chunks(1000) {
         let mut batch = WriteBatch::default();
         keys.iter().for_each(|key| batch.put(key, VALUE));
-        #[cfg(rocksdb_fork)]
+        #[cfg(rocksdb_borrows_batches)]
         let batch = &batch;
         db.write_without_wal(batch)?;
     }
