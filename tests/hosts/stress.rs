@@ -155,10 +155,9 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
             let endless = command(&mut rng, "--reopen=0 --ops_per_thread=1000000000");
             kill(endless, folder.path(), rng.usize(3..15));
         }
-        run(&mut command(
-            &mut rng,
-            trial::length("--ops_per_thread=6000", "--ops_per_thread=30000"),
-        ));
+        // With batches, each operation is made on ten keys.
+        let long = if flags.contains_key("test_batches_snapshots") { 6000 } else { 30_000 };
+        run(&mut command(&mut rng, &format!("--ops_per_thread={}", trial::length(6000, long))));
         let metrics = folder.path().join("metrics");
         assert_eq!(metric(&metrics, &["gate_mismatches_total"]), 0);
         *rejected.entry("tables, by range").or_default() +=
