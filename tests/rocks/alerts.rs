@@ -85,6 +85,7 @@ fn a_damaged_filter_warns_wherever_it_is_stored_and_backfill_ends_that() {
         );
         Backfill::new(&setting).run(&folder).unwrap();
         eventually(|| number(&db, "warnings") + number(&db, "unusable-tables") == 0);
+        wait_for_gate(&db, 1000);
         assert_gated(&db, 1000, gated(&db));
     }
 }

@@ -136,6 +136,7 @@ fn backfills_are_safe_beside_each_other_and_a_live_writer() {
     Backfill::new(&bloom()).run(&folder).unwrap();
     assert_eq!(sidecar_files(folder.path()).len() as u64, db.stats().total.tables);
     eventually(|| db.stats().total.unusable_tables == 0);
+    wait_for_gate(&db, 20_000);
     assert_gated(&db, 20_000, gated(&db));
 }
 
@@ -154,6 +155,7 @@ fn the_background_backfill_covers_old_and_ingested_tables_and_spares_the_cache()
         db.stats().backfill.is_some_and(|progress| (progress.built, progress.waiting) == (4, 0))
     });
     assert!(cache.get_usage() <= cached && db.stats().backfill.unwrap().bytes_read > 300_000);
+    wait_for_gate(&db, 20_000);
     assert_gated(&db, 20_000, gated(&db));
 }
 

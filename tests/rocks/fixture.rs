@@ -160,6 +160,14 @@ pub fn assert_gated(db: &Db, count: u32, has: impl Fn(&str) -> bool) {
     assert!(rejected > u64::from(count) * 9 / 10, "rejected {rejected} of {count}: {}", db.stats());
 }
 
+/// A filter that is loaded in the background reaches the statistics first, and the gate a moment later. This waits
+/// until the gate rules out nearly all of the first `count` absent keys.
+#[track_caller]
+pub fn wait_for_gate(db: &Db, count: u32) {
+    let keys = Vec::from_iter((0..count).map(absent));
+    eventually(|| db.keys_may_exist(&keys).iter().filter(|&&may| may).count() < keys.len() / 20);
+}
+
 /// Where the first Bloom block of ours lies in a table's bytes.
 pub fn bloom_block(table: &[u8]) -> Range<usize> {
     let end = table.windows(5).position(|window| window == b"\0SKIP").unwrap() + 5;

@@ -160,9 +160,12 @@ fn absent_keys_over_a_whole_tree_get_the_gate_and_leave_one_copy_of_each_filter(
         let folder = database(&options, Some(&setting()), 40);
         let db = Db::open(&options, &folder, &setting()).unwrap();
         eventually(|| db.stats().tables().filter(|table| table.cold).count() > 10);
-        keys_of(0..40).step_by(50).for_each(|index| assert!(!gated(&db)(&absent(index))));
-        assert!(db.stats().total.unfiltered_reads == 0, "{}", db.stats());
-        eventually(|| db.stats().tables().all(|table| table.kind.is_some()));
+        // The gate may for a moment answer with a filter that has just gone cold, and those misses do not reload it.
+        eventually(|| {
+            keys_of(0..40).step_by(50).for_each(|index| assert!(!gated(&db)(&absent(index))));
+            assert!(db.stats().total.unfiltered_reads == 0, "{}", db.stats());
+            db.stats().tables().all(|table| table.kind.is_some())
+        });
         eventually(|| {
             !db.keys_may_exist(&Vec::from_iter((0..40).map(|it| absent(it * KEYS)))).contains(&true)
         });
