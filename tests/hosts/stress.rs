@@ -142,8 +142,10 @@ fn random_options_with_kills_never_stray_from_the_expected_state() {
     for seed in (trial::seed()..).take(trial::length(KINDS.len(), 200)) {
         let (mut rng, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let flags = draw_round(KINDS[seed as usize % KINDS.len()], &mut rng);
+        // Its seed chooses the keys that get a SingleDelete, so every run on one database must have the same.
+        let round_seed = rng.u32(1..);
         let command = |rng: &mut Rng, more: &str| {
-            let more = format!("--seed={} {more}", rng.u32(1..));
+            let more = format!("--seed={round_seed} {more}");
             let mut command =
                 db_stress(rng.choice(SETTINGS).unwrap(), &flags, folder.path(), &more);
             command.env("TEST_TMPDIR", folder.path());
