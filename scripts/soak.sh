@@ -50,14 +50,14 @@ sanitize() {
 
 soak() {
   set_up strace=strace valgrind=valgrind
-  cd "$root"
+  cd "$root" || return
   (($#)) || set -- oracle crashes power_cut faults boundary stress twin fuzz address thread
   local trial
   for trial; do
     case $trial in
       fuzz) fuzz ;;
       address | thread) sanitize "$trial" ;;
-      stress | twin | power_cut) SKIPSTONE_SOAK=1 test_hosts $ROCKSDB_VERSION "$trial::" -- --nocapture ;;
+      stress | twin | power_cut) SKIPSTONE_SOAK=1 test_hosts "$ROCKSDB_VERSION" "$trial::" -- --nocapture ;;
       oracle | crashes | faults | boundary)
         SKIPSTONE_SOAK=1 cargo test --locked "${whole_workspace[@]}" --test rocks "$trial::" -- --nocapture
         ;;
