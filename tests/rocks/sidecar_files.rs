@@ -168,7 +168,7 @@ fn new_sidecars_and_their_folder_take_the_databases_owner_and_mode() {
     assert_gated(&db, KEYS, gated(&db));
 }
 
-#[cfg(not(rocksdb_before_11))]
+#[cfg(not(rocksdb_before_11_8))]
 #[test]
 fn backfill_finds_cf_paths_in_the_log_or_is_told_of_them() {
     for ran_with_gate in [true, false] {
