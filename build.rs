@@ -11,7 +11,13 @@ fn main() {
     // The older versions lack some calls and formats.
     let version = from_adapter("ROCKSDB_VERSION");
     let version = Vec::from_iter(version.split('.').map_while(|part| part.parse::<u32>().ok()));
-    for (name, first) in [("10", [10, 0]), ("10_4", [10, 4]), ("11", [11, 0]), ("11_8", [11, 8])] {
+    for (name, first) in [
+        ("10", [10, 0]),
+        ("10_4", [10, 4]),
+        ("11", [11, 0]),
+        ("11_8", [11, 8]),
+        ("11_12", [11, 12]),
+    ] {
         println!("cargo:rustc-check-cfg=cfg(rocksdb_before_{name})");
         if !version.is_empty() && version[..] < first[..] {
             println!("cargo:rustc-cfg=rocksdb_before_{name}");

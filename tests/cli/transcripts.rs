@@ -24,7 +24,10 @@ fn steady(output: &str) -> Vec<String> {
 }
 
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "the manual shows the table format of RocksDB 11")]
+#[cfg_attr(
+    any(rocksdb_before_11_8, not(rocksdb_before_11_12)),
+    ignore = "the manual shows RocksDB 11.8"
+)]
 fn the_manual_shows_what_the_commands_print() {
     let tool = Path::new(env!("CARGO_BIN_EXE_skipstone")).parent().unwrap();
     let path = format!("{}:{}", tool.display(), std::env::var("PATH").unwrap());
