@@ -45,8 +45,12 @@ impl SidecarBuild {
     pub fn run(path: &Path, file: &dyn TableFile, wanted: Wanted) -> Result<u64, Failure> {
         let (mut build, mut keys) = Self::start(path, file, wanted)?;
         while !build.step(&mut keys)?.1 {}
-        let (sidecar, blocks) = build.finish();
-        blocks.write(&sidecar, file.source().files()).map_err(Failure::Write)
+        let ((sidecar, blocks), files) = (build.finish(), file.source().files());
+        // Whoever removes the sidecars of a deleted table removes their temporary files too, which fails this write.
+        blocks.write(&sidecar, files).map_err(|error| match files.stamp(path) {
+            Ok(None) => Failure::Table("it has been deleted".to_owned()),
+            _ => Failure::Write(error),
+        })
     }
 
     pub fn start(

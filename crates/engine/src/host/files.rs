@@ -69,7 +69,8 @@ impl FileSystem for LocalFiles {
 
     fn write(&self, path: &Path, parts: &[&[u8]], like: &Path) -> io::Result<()> {
         let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-        // The shared lock keeps another process from removing the folder, or this writer's temporary file.
+        // The shared lock keeps another process from removing the folder, or taking this writer's temporary file
+        // for a killed one's.
         let _writing = lock_folder(folder).or_else(|_| lock_folder(folder))?;
         let mut file = AtomicWriteFile::open(path)?;
         // A new table may have been deleted already, and its sidecar will then be found dead.

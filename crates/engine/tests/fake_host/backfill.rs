@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
+use skipstone_core::budget::tree::Tree;
+use skipstone_core::settings::Settings;
 use skipstone_core::stats::BackfillStats;
+use skipstone_engine::backfill::assess::Assessment;
+use skipstone_engine::backfill::build::{Failure, SidecarBuild};
+use skipstone_engine::host::TableSource;
 
 use crate::checks::*;
 use crate::fake::{Db, Family, Options, Table, TableSpec};
@@ -53,6 +58,21 @@ fn a_failed_write_is_reported_and_later_tables_still_get_sidecars() {
     db.disk.files.writes.repair();
     db.add_table(TableSpec::unfiltered(stored(HIGH)));
     wait_until_gated(&db, HIGH);
+}
+
+#[test]
+fn a_failed_write_affects_only_its_table_if_that_has_been_deleted() {
+    let db = Db::open();
+    let table = db.write_table(TableSpec::unfiltered(stored(LOW)));
+    let file = db.disk.open(&table.path).unwrap();
+    let settings: Settings = "compact:10".parse().unwrap();
+    let assessment = Assessment::of(&table.path, &*file);
+    let (_, wanted) = assessment.wanted(settings.of("default"), &Tree::default(), 0).unwrap();
+
+    db.disk.files.writes.fail("the temporary file has gone");
+    assert!(matches!(SidecarBuild::run(&table.path, &*file, wanted), Err(Failure::Write(_))));
+    db.disk.files.delete(&table.path);
+    assert!(matches!(SidecarBuild::run(&table.path, &*file, wanted), Err(Failure::Table(_))));
 }
 
 #[test]
