@@ -84,6 +84,10 @@ fn draw_round(kind: &'static str, rng: &mut Rng) -> Flags {
             flags.insert("txn_write_policy", "0");
         }
     }
+    // Its listener sleeps whenever a blob file is opened, so with few open files a round of scans takes many minutes.
+    if flags["open_files"] != "-1" && flags.contains_key("test_batches_snapshots") {
+        flags.insert("enable_blob_files", "0");
+    }
     if flags["partition_filters"] == "1" {
         flags.insert("index_type", "2");
     }
