@@ -98,7 +98,7 @@ fn stock_rocksdb_has_the_reads_and_the_memory_of_its_own_tables() {
 }
 
 #[test]
-#[cfg(not(rocksdb_before_11))]
+#[cfg(not(rocksdb_before_11_8))]
 fn stock_rocksdb_verifies_the_tables_checksums() {
     use std::ffi::{c_char, c_void};
 
