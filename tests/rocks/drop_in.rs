@@ -98,7 +98,8 @@ fn corruption_shows_in_the_errors_kind_and_a_repair_leaves_filters() {
 fn saved_options_come_back_without_a_filter_policy_that_the_user_never_set() {
     let folder = folder();
     let rows = changed(options(), "prefix_extractor=fixed:4;write_buffer_size=1234567");
-    let db = Db::open_cf_with_opts(&options(), &folder, [("rows", rows)], &bloom()).unwrap();
+    let db =
+        Db::open_cf_with_opts(&options(), &folder, [("rows", rows)], &config("bloom:30")).unwrap();
     db.put_cf(&db.cf_handle("rows").unwrap(), "a00:a", "").unwrap();
     flush_family(&db, "rows", 1000);
     drop(db);

@@ -206,7 +206,7 @@ fn a_prefix_that_longer_keys_need_not_share_may_exist() {
 }
 
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11_8, ignore = "older RocksDB reads past the end of a short key")]
 fn scans_that_keep_to_no_prefix_are_counted_as_ungated() {
     let (db, _folder) = rows(with_prefixes(options(), 11));
     assert_eq!(db.iterator(IteratorMode::Start).count(), 3 * ROWS as usize);

@@ -53,7 +53,7 @@ fn installing_twice_does_not_count_as_choosing_filters() {
 
 /// Such an iterator has no prefix to keep to, and RocksDB seeks again to get past many versions.
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11_8, ignore = "older RocksDB reads past the end of a short key")]
 fn a_prefix_iterator_from_a_short_key_loses_no_row() {
     let write = |db: &DB| {
         ten_rows_after_a_gap(db);
@@ -132,7 +132,7 @@ fn a_tailing_iterator_finds_a_row_in_a_table_that_its_last_prefix_was_not_in() {
 
 /// RocksDB's own seek past them looks just like the user's.
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11_8, ignore = "older RocksDB reads past the end of a short key")]
 fn a_prefix_iterator_from_a_short_key_loses_no_row_behind_newer_versions() {
     let scan = |db: &DB| {
         let (snapshot, mut within) = (db.snapshot(), ReadOptions::default());
@@ -167,7 +167,7 @@ fn a_backward_scan_from_a_bound_goes_on_past_a_merged_key() {
 
 /// The seek past them ends in the level's next table, which has seen nothing of the scan so far.
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11_8, ignore = "older RocksDB reads past the end of a short key")]
 fn a_prefix_iterator_from_a_short_key_loses_no_row_in_the_table_after_newer_versions() {
     let scan = |db: &DB| {
         let first = db.snapshot();
@@ -188,7 +188,7 @@ fn a_prefix_iterator_from_a_short_key_loses_no_row_in_the_table_after_newer_vers
 
 /// One of RocksDB's own seeks ends the last level at a range deletion, and the next revives it.
 #[test]
-#[cfg_attr(rocksdb_before_11, ignore = "RocksDB before 11 reads past the end of a short key")]
+#[cfg_attr(rocksdb_before_11_8, ignore = "older RocksDB reads past the end of a short key")]
 fn a_prefix_iterator_from_a_short_key_loses_no_row_in_a_level_that_had_ended() {
     let scan = |db: &DB| {
         db.put("ddd1", "").unwrap();

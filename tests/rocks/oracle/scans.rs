@@ -111,8 +111,9 @@ impl<'a> Cursors<'a> {
         let (rng, plan) = (&mut driver.rng, &self.plan);
         let near = rng.choice([0, 0, 3, 400]).unwrap();
         let mut target = [stored, absent][rng.usize(0..2)](plan.centre + rng.u32(0..=near));
-        // Some of these are too short to have a prefix. RocksDB 10 would read past their end.
-        let shortest = plan.prefix.filter(|_| plan.chancy || cfg!(rocksdb_before_11)).unwrap_or(0);
+        // Some of these are too short to have a prefix. Up to 11.1, RocksDB would read past their end.
+        let shortest =
+            plan.prefix.filter(|_| plan.chancy || cfg!(rocksdb_before_11_8)).unwrap_or(0);
         target.truncate(rng.usize(6..20).max(shortest));
         let forward_only = plan.mode == Mode::Tailing;
         // With filters, stock tailing iterators lose rows. So the oracle's is a new, plain one.
