@@ -155,7 +155,6 @@ fn the_background_backfill_covers_old_and_ingested_tables_and_spares_the_cache()
         db.stats().backfill.is_some_and(|progress| (progress.built, progress.waiting) == (4, 0))
     });
     assert!(cache.get_usage() <= cached && db.stats().backfill.unwrap().bytes_read > 300_000);
-    wait_for_gate(&db, 20_000);
     assert_gated(&db, 20_000, gated(&db));
 }
 

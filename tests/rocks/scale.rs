@@ -138,7 +138,6 @@ fn any_number_of_databases_share_three_threads() {
     let all = Vec::from_iter([1].into_iter().chain([u64::MAX; 19]).enumerate().map(open));
     for db in &all[1..] {
         eventually(|| db.stats().backfill.unwrap().built == 1);
-        wait_for_gate(db, 5000);
         assert_gated(db, 5000, gated(db));
     }
     assert_eq!((our_threads(), all[0].stats().backfill.unwrap().built), (3, 0));
