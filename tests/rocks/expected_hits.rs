@@ -1,6 +1,5 @@
 //! A thread whose lookups keep finding their keys leaves probes out. It must make them again once they save work.
 
-use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
 use skipstone::Db;
 
 use crate::fixture::*;
@@ -22,11 +21,10 @@ fn a_table_is_probed_again_once_it_lacks_a_key_that_has_a_merge_operand_elsewher
 
 #[test]
 fn a_memtable_is_probed_again_though_every_other_search_is_of_one_that_has_the_key() {
-    // The first memtable is sealed and not flushed. Comparisons are not counted under the built-in comparator.
+    // The first memtable is sealed and not flushed.
     let sizes = "write_buffer_size=1M;max_write_buffer_number=4;min_write_buffer_number_to_merge=3";
-    let (folder, mut options) = (folder(), changed(options(), sizes));
-    options.set_comparator("counted", Box::new(|a: &[u8], b: &[u8]| a.cmp(b)));
-    let db = Db::open(&options, &folder, &bloom().assume_bytewise_equality(true)).unwrap();
+    let folder = folder();
+    let db = open_counting_comparisons(changed(options(), sizes), &folder);
     (0..KEYS).for_each(|index| db.put(stored(index), "").unwrap());
     db.put("filler", vec![0; 2 << 20]).unwrap();
     (KEYS..2 * KEYS).for_each(|index| db.put(stored(index), "").unwrap());
@@ -36,10 +34,7 @@ fn a_memtable_is_probed_again_though_every_other_search_is_of_one_that_has_the_k
     let comparisons_after = |hits: u32| {
         let count = || {
             (KEYS..KEYS + hits).for_each(|index| assert!(gated(&db)(&stored(index))));
-            set_perf_stats(PerfStatsLevel::EnableCount);
-            PerfContext::default().reset();
-            (0..KEYS).for_each(|index| assert!(gated(&db)(&stored(index))));
-            PerfContext::default().metric(PerfMetric::UserKeyComparisonCount)
+            comparisons_made(|| (0..KEYS).for_each(|index| assert!(gated(&db)(&stored(index)))))
         };
         std::thread::scope(|scope| scope.spawn(count).join().unwrap())
     };

@@ -110,13 +110,30 @@ pub fn table_files(folder: &Path) -> Vec<PathBuf> {
     tables
 }
 
-/// RocksDB's own count of the blocks that `work` visited on this thread, cached or not.
-pub fn blocks_visited(work: impl FnOnce()) -> u64 {
+/// RocksDB's own counts of what `work` did on this thread.
+fn perf_counts(work: impl FnOnce()) -> PerfContext {
     set_perf_stats(PerfStatsLevel::EnableCount);
     let mut context = PerfContext::default();
     context.reset();
     work();
-    context.metric(PerfMetric::BlockReadCount) + context.metric(PerfMetric::BlockCacheHitCount)
+    context
+}
+
+/// The blocks that `work` visited on this thread, cached or not.
+pub fn blocks_visited(work: impl FnOnce()) -> u64 {
+    let counts = perf_counts(work);
+    counts.metric(PerfMetric::BlockReadCount) + counts.metric(PerfMetric::BlockCacheHitCount)
+}
+
+/// The comparisons of keys that `work` made on this thread. For those of memtables, use `open_counting_comparisons`.
+pub fn comparisons_made(work: impl FnOnce()) -> u64 {
+    perf_counts(work).metric(PerfMetric::UserKeyComparisonCount)
+}
+
+/// A memtable's comparisons are not counted under the built-in comparator, so this sets another with the same order.
+pub fn open_counting_comparisons(mut options: Options, folder: &TempDir) -> Db {
+    options.set_comparator("counted", Box::new(|a: &[u8], b: &[u8]| a.cmp(b)));
+    Db::open(&options, folder, &bloom().assume_bytewise_equality(true)).unwrap()
 }
 
 /// Checks that the first `count` stored keys are found and no absent one is. Returns the blocks that

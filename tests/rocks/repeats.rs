@@ -1,6 +1,5 @@
 //! Keys that pass a filter: false positives that come again, and present keys beside a memtable.
 
-use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
 use rocksdb::{DB, MergeOperands};
 use skipstone::Db;
 
@@ -68,19 +67,12 @@ fn a_key_that_a_lookup_only_fails_to_see_is_never_remembered() {
 #[test]
 fn a_present_key_does_not_search_a_memtable_that_lacks_it_unless_the_gate_is_off() {
     let folder = folder();
-    // A memtable's comparisons are not counted under the built-in comparator.
-    let mut options = options();
-    options.set_comparator("counted", Box::new(|a: &[u8], b: &[u8]| a.cmp(b)));
-    let db = Db::open(&options, &folder, &bloom().assume_bytewise_equality(true)).unwrap();
+    let db = open_counting_comparisons(options(), &folder);
     flush_keys(&db, 0..1);
     (1..KEYS).for_each(|index| db.put(stored(index), "").unwrap());
-    set_perf_stats(PerfStatsLevel::EnableCount);
     let comparisons = |enabled: bool| {
         db.set_gate_enabled(enabled);
-        let mut context = PerfContext::default();
-        context.reset();
-        assert!(gated(&db)(&stored(0)));
-        context.metric(PerfMetric::UserKeyComparisonCount)
+        comparisons_made(|| assert!(gated(&db)(&stored(0))))
     };
     let (with, without) = (comparisons(true), comparisons(false));
     assert!(with + 3 < without, "{with} and {without}");
